@@ -1,0 +1,53 @@
+# Builds the library and the daemon. `make help` lists the targets.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+CXXFLAGS ?= $(CFLAGS)
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla $(if $(WERROR),-Werror)
+COMMON := -I. -D_GNU_SOURCE -pthread -MMD -MP $(WARNINGS) $(SANITIZE)
+COMPILE = $(CC) -std=c11 -Wstrict-prototypes $(COMMON) $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) -pthread $(SANITIZE) $(LDFLAGS) -Wl,--as-needed
+
+CORE_LIBS := -lsleef -lm
+# Only the number conversions come from libstdc++, so loading all of it would be a waste.
+PROTO_LIBS := -ljansson -l:libstdc++.a
+SERVER_LIBS := -lmicrohttpd -luv
+
+sources = $(sort $(wildcard $(foreach dir,$(1),$(dir)/*.c $(dir)/*/*.c $(dir)/*.cc)))
+objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(call sources,$(1))))
+
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all clean help
+
+all: $(BUILD)/libtensord.a $(if $(wildcard server/*.c),$(BUILD)/tensord) ## build; installs nothing
+
+include core/kernel/kernels.mk
+
+$(BUILD)/libtensord.a: $(call objects,core) $(KERNEL_OBJECTS)
+$(BUILD)/libproto.a: $(call objects,proto)
+$(BUILD)/libserver.a: $(filter-out %/main.o,$(call objects,server))
+$(BUILD)/%.a:
+	$(RM) $@ && $(AR) rcs $@ $^
+
+$(BUILD)/tensord: $(BUILD)/obj/server/main.o $(addprefix $(BUILD)/,libserver.a libproto.a libtensord.a)
+	$(LINK) -o $@ $^ $(SERVER_LIBS) $(PROTO_LIBS) $(CORE_LIBS)
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+$(BUILD)/obj/%.o: %.cc
+	@mkdir -p $(@D)
+	$(CXX) -std=c++17 -fno-exceptions $(COMMON) $(CPPFLAGS) $(CXXFLAGS) -c -o $@ $<
+
+include $(sort $(wildcard tests/*.mk tests/*/*.mk))
+
+clean: ## remove what was compiled, and keep what was downloaded
+	$(RM) -r $(BUILD)/obj $(BUILD)/tests $(BUILD)/*.a $(BUILD)/tensord
+
+help: ## list the targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | sort | expand -t 16
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

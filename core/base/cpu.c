@@ -1,0 +1,39 @@
+/* Instruction set detection. */
+#include "core/base/cpu.h"
+
+#include <sched.h>
+
+bool td_isa_present(td_isa isa)
+{
+#if defined(__x86_64__)
+    if (isa == TD_ISA_AVX2)
+        return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    if (isa == TD_ISA_AVX512)
+        return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+               __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+#elif defined(__aarch64__)
+    if (isa == TD_ISA_NEON)
+        return true;
+#endif
+    return isa == TD_ISA_PORTABLE;
+}
+
+td_isa td_isa_best(void)
+{
+    td_isa isa = TD_ISA_COUNT - 1;
+    while (!td_isa_present(isa))
+        isa--;
+    return isa;
+}
+
+const char *td_isa_name(td_isa isa)
+{
+    static const char *const names[TD_ISA_COUNT] = {"best", "portable", "neon", "avx2", "avx512"};
+    return names[isa];
+}
+
+int td_cpu_count(void)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}

@@ -1,0 +1,16 @@
+/* What this CPU can run. */
+#ifndef TD_BASE_CPU_H
+#define TD_BASE_CPU_H
+
+#include "core/tensord.h"
+
+/* Whether this build has kernels for `isa` and this CPU runs them. */
+bool td_isa_present(td_isa isa);
+td_isa td_isa_best(void);
+/* "avx512", "avx2", "neon" or "portable". */
+const char *td_isa_name(td_isa isa);
+
+/* The CPUs in this process's affinity mask. */
+int td_cpu_count(void);
+
+#endif

@@ -1,0 +1,37 @@
+/* Batched matrix products. */
+#ifndef TD_KERNEL_GEMM_H
+#define TD_KERNEL_GEMM_H
+
+#include "core/tensor/view.h"
+
+/* c = a @ b, with a [batch..., m, k], b [batch..., k, n] and c [batch..., m, n].
+ *
+ * The three have one rank, of at least 2, and equal batch dimensions: the caller broadcasts by
+ * giving a stride of 0. `a` and `b` may have any strides; `c` is dense and overlaps neither. Any
+ * dimension may be 0. The dtype is float32 or float64. The bits of the result depend on shapes,
+ * strides and instruction set, and never on the workers or on whether an operand came packed. */
+typedef struct td_gemm {
+    td_view a, b, c;
+    const void *packed[2]; /* optional: td_gemm_pack's form of a, and of b */
+    void *workspace;       /* td_gemm_workspace bytes, aligned to TD_ALIGN */
+} td_gemm;
+
+/* Reads only dtypes, shapes and strides, so a plan can ask before there is memory. It allows for
+ * operands that do not come packed. */
+size_t td_gemm_workspace(const td_ctx *cx, const td_gemm *gemm);
+
+/* Needs no other memory but td_parallel's scratch, and fails only as that does. */
+bool td_gemm_run(td_ctx *cx, const td_gemm *gemm);
+
+/* The packed form of an operand that will be used again, such as a stored weight. */
+typedef struct td_gemm_form {
+    size_t bytes;    /* 0 if this product gains nothing from one */
+    uint64_t layout; /* products that agree on this, and on the operand's view, can share it */
+} td_gemm_form;
+
+/* `side` is 0 for a and 1 for b. */
+td_gemm_form td_gemm_packed_form(const td_ctx *cx, const td_gemm *gemm, int side);
+/* `packed` is aligned to TD_ALIGN. */
+bool td_gemm_pack(td_ctx *cx, const td_gemm *gemm, int side, void *packed);
+
+#endif

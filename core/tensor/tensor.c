@@ -1,0 +1,124 @@
+/* The storage and lifetime of tensors. */
+#include "core/tensor/tensor.h"
+
+#include <string.h>
+
+#include "core/base/arith.h"
+
+/* Up to this size the elements share the header's allocation. */
+enum {
+    INLINE_BYTES = 16 << 10
+};
+
+typedef struct storage {
+    td_tensor tensor;
+    atomic_long refs;
+    atomic_uint wanted_forms;
+    _Atomic(td_cache *) forms;
+    void *block;
+} storage;
+
+static storage *storage_of(td_tensor *tensor)
+{
+    return TD_CONTAINER_OF(tensor, storage, tensor);
+}
+
+static size_t bytes_of(td_dtype dtype, const td_shape *shape)
+{
+    return (size_t)td_shape_count(shape) * td_dtype_size(dtype);
+}
+
+static td_tensor *new_header(td_ctx *cx, td_dtype dtype, const td_shape *shape, size_t extra)
+{
+    storage *s = td_alloc(cx, sizeof *s + extra);
+    if (!s)
+        return NULL;
+    *s = (storage){.tensor = {.dtype = dtype, .shape = *shape, .bytes = bytes_of(dtype, shape)},
+                   .refs = 1};
+    return &s->tensor;
+}
+
+static bool check_type(td_ctx *cx, td_dtype dtype, const td_shape *shape)
+{
+    if ((unsigned)dtype >= TD_DTYPE_COUNT)
+        return td_fail(cx, TD_BAD_TENSOR, "%d is not a td_dtype", (int)dtype);
+    return td_shape_check(cx, TD_BAD_TENSOR, shape);
+}
+
+static char *align(void *at)
+{
+    return (char *)at + -(uintptr_t)at % TD_ALIGN;
+}
+
+td_tensor *td_tensor_new_abstract(td_ctx *cx, td_dtype dtype, const td_shape *shape)
+{
+    return check_type(cx, dtype, shape) ? new_header(cx, dtype, shape, 0) : NULL;
+}
+
+td_tensor *td_tensor_adopt(td_ctx *cx, td_dtype dtype, const td_shape *shape, void *block,
+                           void *data)
+{
+    td_tensor *tensor = td_tensor_new_abstract(cx, dtype, shape);
+    if (tensor) {
+        storage_of(tensor)->block = block;
+        tensor->data = data;
+    }
+    return tensor;
+}
+
+td_tensor *td_tensor_new(td_ctx *cx, td_dtype dtype, const td_shape *shape, const void *data)
+{
+    if (!check_type(cx, dtype, shape))
+        return NULL;
+    size_t bytes = bytes_of(dtype, shape);
+    td_tensor *tensor;
+    if (bytes <= INLINE_BYTES) {
+        if ((tensor = new_header(cx, dtype, shape, bytes + TD_ALIGN)))
+            tensor->data = align(storage_of(tensor) + 1);
+    } else {
+        void *block = td_alloc(cx, bytes < TD_LARGE_BLOCK ? bytes + TD_ALIGN : bytes);
+        if (!(tensor = block ? td_tensor_adopt(cx, dtype, shape, block, align(block)) : NULL))
+            td_free(block);
+    }
+    if (tensor && data)
+        memcpy(tensor->data, data, bytes);
+    return tensor;
+}
+
+td_tensor *td_tensor_ref(td_tensor *tensor)
+{
+    atomic_fetch_add_explicit(&storage_of(tensor)->refs, 1, memory_order_relaxed);
+    return tensor;
+}
+
+void td_tensor_unref(td_tensor *tensor)
+{
+    if (!tensor || atomic_fetch_sub(&storage_of(tensor)->refs, 1) != 1)
+        return;
+    storage *s = storage_of(tensor);
+    td_cache *forms = atomic_load(&s->forms);
+    for (int form = 0; forms && form < TD_TENSOR_FORMS; form++)
+        td_cache_remove(forms, td_tensor_form_key(tensor, form));
+    td_free(s->block);
+    td_free(s);
+}
+
+td_view td_tensor_view(const td_tensor *tensor)
+{
+    return td_view_dense(tensor->dtype, &tensor->shape, tensor->data);
+}
+
+/* The address will do as a name, since the forms are removed before it can be used again. */
+td_digest td_tensor_form_key(const td_tensor *tensor, int form)
+{
+    return (td_digest){(uintptr_t)tensor / 16, (uint64_t)form};
+}
+
+bool td_tensor_want_form(td_tensor *tensor, int form, td_cache *cache)
+{
+    storage *s = storage_of(tensor);
+    bool again = atomic_fetch_or(&s->wanted_forms, 1U << form) >> form & 1;
+    if (again)
+        atomic_store(&s->forms, cache);
+    return again;
+}
