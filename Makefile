@@ -4,6 +4,12 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 CXXFLAGS ?= $(CFLAGS)
 
+# One goal is built on every core. Several, as in `make clean all`, go in the order given.
+ifeq ($(MAKELEVEL)$(word 2,$(MAKECMDGOALS)),0)
+MAKEFLAGS += -j$(shell nproc 2>/dev/null || echo 1)
+endif
+MAKEFLAGS += --no-print-directory
+
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla $(if $(WERROR),-Werror)
 COMMON := -I. -D_GNU_SOURCE -pthread -MMD -MP $(WARNINGS) $(SANITIZE)
 COMPILE = $(CC) -std=c11 -Wstrict-prototypes $(COMMON) $(CPPFLAGS) $(CFLAGS)
@@ -19,9 +25,18 @@ objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(call sources,$(1))))
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all clean help
+.PHONY: all deps run clean help
 
 all: $(BUILD)/libtensord.a $(if $(wildcard server/*.c),$(BUILD)/tensord) ## build; installs nothing
+
+deps: ## install the packages that building and testing need, if any are missing
+	@deploy/install-deps.sh build test
+
+run: ## install what is missing, build, and start the daemon (ARGS=... for its flags)
+	@deploy/install-deps.sh build
+	@echo "Building $(BUILD)/tensord"
+	@$(MAKE) --silent all
+	@exec $(BUILD)/tensord $(ARGS)
 
 include core/kernel/kernels.mk
 
@@ -45,9 +60,9 @@ $(BUILD)/obj/%.o: %.cc
 include $(sort $(wildcard tests/*.mk tests/*/*.mk))
 
 clean: ## remove what was compiled, and keep what was downloaded
-	$(RM) -r $(BUILD)/obj $(BUILD)/tests $(BUILD)/*.a $(BUILD)/tensord
+	$(RM) -r $(addprefix $(BUILD)/,obj tests *.a tensord lint sanitize)
 
 help: ## list the targets
-	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | sort | expand -t 16
+	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1\t\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | sort | expand -t 16
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -15,7 +15,8 @@ static inline bool td_failed(const td_ctx *cx)
 
 /* Records an error unless one is there already. */
 void td_report(td_ctx *cx, td_code code, const char *format, ...) TD_PRINTF(3);
-void td_vreport(td_ctx *cx, td_code code, const char *format, va_list args);
+void td_vreport(td_ctx *cx, td_code code, const char *format, va_list args)
+    __attribute__((format(printf, 3, 0)));
 
 /* td_report as an expression that is visibly false: `return td_fail(...)`. */
 #define td_fail(...) (td_report(__VA_ARGS__), td_false())

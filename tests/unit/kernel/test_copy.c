@@ -65,7 +65,7 @@ static void check(td_ctx *cx, copier *copy, td_view to, td_view from)
     from.data = source + from_origin;
     memset(wanted, UNTOUCHED, bytes);
     plain_copy(&to, &from, 0, wanted + GUARD + to_origin, from.data);
-    FOR_EACH_ISA(cx) {
+    FOR_EACH_ISA (cx) {
         memset(got, UNTOUCHED, bytes);
         assert_true(copy(cx, &to, &from));
         if (memcmp(got, wanted, bytes) != 0)
@@ -192,7 +192,8 @@ static void a_large_copy_can_be_cancelled(void **state)
     static char bytes[1 << 20];
     td_view to = td_view_dense(TD_UINT8, &(td_shape){1, {sizeof bytes}}, bytes);
     td_view from = {.data = (char[]){1}, .dtype = TD_UINT8, .shape = to.shape};
-    cx->cancel = &(atomic_bool){true};
+    atomic_bool cancelled = true;
+    cx->cancel = &cancelled;
     assert_false(td_copy(cx, &to, &from));
     cx->cancel = NULL;
     assert_error(cx, TD_CANCELLED, "");

@@ -1,0 +1,77 @@
+"""Checks that the C files given include only what their layer may see."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+# A file includes from its own layer and from those before it.
+LAYERS = (
+    "core/tensord.h",
+    "core/base/",
+    "core/tensor/",
+    "core/kernel/",
+    "core/graph/",
+    "core/ops/",
+    "core/autodiff/",
+    "core/program/",
+    "core/passes/",
+    "core/exec/",
+    "core/train/",
+    "proto/",
+    "server/",
+    "client/",
+    "tests/",
+)
+
+# Libraries that only some places may use. Tests may use any.
+CONFINED = {
+    r"\w*intrin\.h|arm_neon\.h|simde/.*": ("core/kernel/simd/",),
+    r"jansson\.h": ("proto/", "server/", "client/"),
+    r"uv\.h": ("server/",),
+    r"microhttpd\.h": ("server/http",),
+}
+
+INCLUDE = re.compile(r'\s*#\s*include\s*([<"])(.+?)[>"]')
+
+
+def layer_of(path: str) -> int | None:
+    return next((i for i, layer in enumerate(LAYERS) if path.startswith(layer)), None)
+
+
+def project_fault(layer: int, header: str) -> str | None:
+    header_layer = layer_of(header)
+    if header_layer is None or ".." in header:
+        return f'"{header}" is not written from the root, or is in no layer'
+    if header_layer > layer:
+        return f"{LAYERS[layer]} may not include from {LAYERS[header_layer]}, which comes after it"
+    return None
+
+
+def library_fault(path: str, header: str) -> str | None:
+    for pattern, places in CONFINED.items():
+        if re.fullmatch(pattern, header) and not path.startswith((*places, "tests/")):
+            return f"<{header}> belongs in {' or '.join(places)}"
+    return None
+
+
+def faults_in(path: str) -> Iterator[str]:
+    layer = layer_of(path)
+    if layer is None:
+        yield f"{path}: in no layer that {Path(__file__).name} lists"
+        return
+    for number, line in enumerate(Path(path).read_text(encoding="utf-8").splitlines(), 1):
+        if match := INCLUDE.match(line):
+            quote, header = match.groups()
+            fault = project_fault(layer, header) if quote == '"' else library_fault(path, header)
+            if fault:
+                yield f"{path}:{number}: {fault}"
+
+
+def main() -> None:
+    faults = [fault for path in sys.argv[1:] for fault in faults_in(path)]
+    sys.exit("\n".join(faults) or None)
+
+
+if __name__ == "__main__":
+    main()

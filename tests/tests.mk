@@ -1,0 +1,17 @@
+# The test suites together. Each has its own rules in its folder.
+
+# The distribution's own, which is the one that sees its pytest and NumPy.
+PYTHON ?= /usr/bin/python3
+
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+.PHONY: test test-sanitize
+
+# Each step is a make of its own, as the compiler may only just have been installed.
+test: ## install what is missing, then run the C tests and the API tests
+	@deploy/install-deps.sh build test
+	@$(MAKE) test-unit
+	@$(if $(wildcard tests/api/api.mk),$(MAKE) test-api)
+
+test-sanitize: ## the same under AddressSanitizer and UndefinedBehaviorSanitizer
+	@$(MAKE) test BUILD=$(BUILD)/sanitize SANITIZE='$(SANITIZERS)' CFLAGS='-O1 -g1'
