@@ -29,9 +29,30 @@ typedef struct td_gemm_form {
     uint64_t layout; /* products that agree on this, and on the operand's view, can share it */
 } td_gemm_form;
 
-/* `side` is 0 for a and 1 for b. */
+/* `side` is 0 for a and 1 for b. Reads only dtypes, shapes and strides. */
 td_gemm_form td_gemm_packed_form(const td_ctx *cx, const td_gemm *gemm, int side);
 /* `packed` is aligned to TD_ALIGN. */
 bool td_gemm_pack(td_ctx *cx, const td_gemm *gemm, int side, void *packed);
+
+/* ---- One product on one thread, for use inside another kernel's pieces ---- */
+
+#define TD_GEMM_SCRATCH_BYTES (512 << 10)
+
+typedef struct td_matrix {
+    const char *data;
+    int64_t row_stride, col_stride; /* in elements */
+} td_matrix;
+
+/* c = a @ b, or c += a @ b, with a [m, k], b [k, n] and c [m, n]. */
+typedef struct td_product {
+    int64_t m, n, k;
+    td_matrix a, b;
+    char *c;
+    int64_t c_stride; /* between rows, in elements; each row is dense */
+    bool accumulate;
+} td_product;
+
+/* `scratch` has TD_GEMM_SCRATCH_BYTES, aligned to TD_ALIGN. */
+void td_gemm_serial(td_isa isa, td_dtype dtype, const td_product *product, void *scratch);
 
 #endif

@@ -1,0 +1,54 @@
+/* What the GEMM's driver needs of an instruction set and element type. Strides are in elements. */
+#ifndef TD_KERNEL_GEMM_KERNELS_H
+#define TD_KERNEL_GEMM_KERNELS_H
+
+#include "core/kernel/gemm.h"
+
+#define TD_TILE_ROWS 6
+#define TD_MOST_TILE_VECTORS 4
+
+/* A matrix cut into panels of whole columns, each with dense rows. */
+typedef struct td_panels {
+    char *data;
+    int64_t row_stride, panel_stride;
+} td_panels;
+
+/* A row of tiles of c. Each is a few rows of `a` times one panel of `b`, summed in registers. */
+typedef struct td_strip {
+    int64_t tiles, depth;
+    td_matrix a;
+    td_panels b; /* readable to the end of each row's last vector */
+    char *c;
+    int64_t c_stride;
+    int last_lanes; /* how many of each tile's last vector are stored */
+    bool accumulate;
+
+    /* What to prefetch meanwhile. These need not be valid addresses. */
+    uintptr_t next_a; /* rows with the strides of `a` */
+    uintptr_t next_b; /* a stream of `next_b_step` bytes for each tile and step of depth */
+    int64_t next_b_step;
+} td_strip;
+
+typedef void td_strip_fn(const td_strip *strip);
+
+typedef struct td_gemm_kernels {
+    int64_t size, lanes; /* bytes in an element, and elements in a vector */
+    int64_t tile_cols;
+    int64_t depth;       /* of a block of b, and so of one running sum */
+    int64_t block_bytes; /* of a block of b, which should stay in L2 */
+
+    td_strip_fn *strips[TD_TILE_ROWS][TD_MOST_TILE_VECTORS]; /* by rows - 1 and vectors - 1 */
+
+    /* Copies into panels of `to.row_stride` columns, and pads rows with zeros to whole vectors. */
+    void (*pack)(td_panels to, td_matrix from, int64_t rows, int64_t cols);
+
+    /* Products with m = 1. `dots` needs a dense `a` and dense columns in `b`. `axpys` needs dense
+     * rows in `b`, and room for a row of whole vectors in `sums`. */
+    void (*dots)(const td_product *product);
+    void (*axpys)(const td_product *product, void *sums);
+
+    /* to += from */
+    void (*add)(void *to, const void *from, int64_t count);
+} td_gemm_kernels;
+
+#endif

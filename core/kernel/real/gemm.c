@@ -1,0 +1,303 @@
+/* The GEMM's inner loops: register tiles, packing, and the two matrix-vector forms. */
+#include "core/base/arith.h"
+#include "core/kernel/gemm_kernels.h"
+#include "core/kernel/simd/simd.h"
+
+/* Three quarters of the registers hold the tile. The rest hold a row of b and an element of a. */
+#define TILE_VECTORS (TD_VECTOR_REGISTERS / 8)
+
+enum {
+    TILE_COLS = TILE_VECTORS * TD_LANES,
+    LINE_BYTES = 64,
+    LINE = LINE_BYTES / sizeof(real),
+    DOTS_AT_ONCE = 4,
+    AXPYS_AT_ONCE = 8
+};
+
+TD_INLINE void prefetch(uintptr_t address)
+{
+    __builtin_prefetch((const void *)address, 0, 2);
+}
+
+TD_INLINE int lanes_left(int64_t count)
+{
+    return (int)td_min(count, TD_LANES);
+}
+
+TD_INLINE void put(real *to, td_vec v, int lanes, bool accumulate)
+{
+    if (lanes == TD_LANES)
+        td_vec_store(to, accumulate ? td_vec_load(to) + v : v);
+    else
+        td_vec_store_first(to, accumulate ? td_vec_load_first(to, lanes) + v : v, lanes);
+}
+
+static void put_row(real *to, const real *from, int64_t count, bool accumulate)
+{
+    int64_t j = 0;
+    for (; j + TD_LANES <= count; j += TD_LANES)
+        put(to + j, td_vec_load(from + j), TD_LANES, accumulate);
+    if (j < count)
+        put(to + j, td_vec_load_first(from + j, (int)(count - j)), (int)(count - j), accumulate);
+}
+
+static void add(void *to, const void *from, int64_t count)
+{
+    put_row(to, from, count, true);
+}
+
+/* ---- Tiles. `rows` and `vectors` are constants, so `tile` lives in registers. ---- */
+
+typedef td_vec tile[TD_TILE_ROWS][TILE_VECTORS];
+
+TD_INLINE void add_outer_product(tile sums, int rows, int vectors, const real *a, int64_t a_stride,
+                                 const real *b)
+{
+    td_vec row[TILE_VECTORS];
+    TD_UNROLL
+    for (int j = 0; j < vectors; j++)
+        row[j] = td_vec_load(b + j * TD_LANES);
+    TD_UNROLL
+    for (int i = 0; i < rows; i++) {
+        td_vec x = td_vec_splat(a[i * a_stride]);
+        TD_UNROLL
+        for (int j = 0; j < vectors; j++)
+            sums[i][j] = td_vec_fma(x, row[j], sums[i][j]);
+    }
+}
+
+TD_INLINE void put_tile(real *c, int64_t stride, tile sums, int rows, int vectors, int last_lanes,
+                        bool accumulate)
+{
+    TD_UNROLL
+    for (int i = 0; i < rows; i++, c += stride) {
+        TD_UNROLL
+        for (int j = 0; j < vectors; j++)
+            put(c + j * TD_LANES, sums[i][j], j < vectors - 1 ? TD_LANES : last_lanes, accumulate);
+    }
+}
+
+TD_INLINE void multiply_tile(const td_strip *s, int64_t t, int rows, int vectors)
+{
+    const int64_t a_row = s->a.row_stride, a_step = s->a.col_stride, b_step = s->b.row_stride;
+    const real *a = (const real *)s->a.data;
+    const real *b = (const real *)s->b.data + t * s->b.panel_stride;
+    real *c = (real *)s->c + t * TILE_COLS;
+
+    tile sums;
+    TD_UNROLL
+    for (int i = 0; i < rows; i++) {
+        TD_UNROLL
+        for (int j = 0; j < vectors; j++) {
+            sums[i][j] = td_vec_splat(0);
+            if ((j + 1) * TD_LANES % LINE == 0 || j == vectors - 1)
+                prefetch((uintptr_t)(c + i * s->c_stride) + (j + 1) * sizeof(td_vec) - 1);
+        }
+    }
+
+    int64_t left = s->depth;
+    uintptr_t next_b = s->next_b + (uintptr_t)(t * left * s->next_b_step);
+    uintptr_t next_a = s->next_a + (uintptr_t)(t % TD_TILE_ROWS * a_row) * sizeof(real);
+    for (; left >= 4; left -= 4) {
+        prefetch(next_b);
+        prefetch(next_a);
+        next_b += (uintptr_t)s->next_b_step * 4;
+        next_a += 4 * sizeof(real);
+        TD_UNROLL
+        for (int p = 0; p < 4; p++, a += a_step, b += b_step)
+            add_outer_product(sums, rows, vectors, a, a_row, b);
+    }
+#pragma GCC unroll 1
+    for (; left > 0; left--, a += a_step, b += b_step)
+        add_outer_product(sums, rows, vectors, a, a_row, b);
+
+    if (s->last_lanes < TD_LANES)
+        put_tile(c, s->c_stride, sums, rows, vectors, s->last_lanes, s->accumulate);
+    else if (s->accumulate)
+        put_tile(c, s->c_stride, sums, rows, vectors, TD_LANES, true);
+    else
+        put_tile(c, s->c_stride, sums, rows, vectors, TD_LANES, false);
+}
+
+#if TILE_VECTORS == 4
+#define EACH_WIDTH(X, rows) X(rows, 1) X(rows, 2) X(rows, 3) X(rows, 4)
+#else
+#define EACH_WIDTH(X, rows) X(rows, 1) X(rows, 2)
+#endif
+#define EACH_TILE(X) \
+    EACH_WIDTH(X, 1) \
+    EACH_WIDTH(X, 2) EACH_WIDTH(X, 3) EACH_WIDTH(X, 4) EACH_WIDTH(X, 5) EACH_WIDTH(X, 6)
+
+#define DEFINE_STRIP(rows, vectors)                         \
+    static void strip_##rows##x##vectors(const td_strip *s) \
+    {                                                       \
+        for (int64_t t = 0; t < s->tiles; t++)              \
+            multiply_tile(s, t, rows, vectors);             \
+    }
+#define LIST_STRIP(rows, vectors) [rows - 1][vectors - 1] = strip_##rows##x##vectors,
+
+EACH_TILE(DEFINE_STRIP)
+
+/* ---- Packing. Each function fills one panel. ---- */
+
+static void copy_rows(real *to, int64_t width, const real *from, int64_t stride, int64_t rows,
+                      int64_t cols)
+{
+    for (int64_t i = 0; i < rows; i++, to += width, from += stride) {
+        if (cols == TILE_COLS) {
+            TD_UNROLL
+            for (int j = 0; j < TILE_COLS; j += TD_LANES)
+                td_vec_store(to + j, td_vec_load(from + j));
+        } else {
+            for (int64_t j = 0; j < cols; j += TD_LANES)
+                td_vec_store(to + j, td_vec_load_first(from + j, lanes_left(cols - j)));
+        }
+    }
+}
+
+TD_INLINE void transpose_square(real *to, int64_t width, const real *from, int64_t stride, int rows,
+                                int cols)
+{
+    td_vec v[TD_LANES];
+    TD_UNROLL
+    for (int j = 0; j < TD_LANES; j++)
+        v[j] = j >= cols          ? td_vec_splat(0)
+               : rows == TD_LANES ? td_vec_load(from + j * stride)
+                                  : td_vec_load_first(from + j * stride, rows);
+    td_vec_transpose(v);
+    TD_UNROLL
+    for (int i = 0; i < TD_LANES; i++)
+        if (i < rows)
+            td_vec_store(to + i * width, v[i]);
+}
+
+static void copy_columns(real *to, int64_t width, const real *from, int64_t stride, int64_t rows,
+                         int64_t cols)
+{
+    for (int64_t j = 0; j < cols; j += TD_LANES) {
+        const real *column = from + j * stride;
+        int64_t i = 0;
+        for (; i + TD_LANES <= rows && j + TD_LANES <= cols; i += TD_LANES)
+            transpose_square(to + i * width + j, width, column + i, stride, TD_LANES, TD_LANES);
+        for (; i < rows; i += TD_LANES)
+            transpose_square(to + i * width + j, width, column + i, stride, lanes_left(rows - i),
+                             lanes_left(cols - j));
+    }
+}
+
+static void copy_elements(real *to, int64_t width, const real *from, td_matrix layout, int64_t rows,
+                          int64_t cols)
+{
+    for (int64_t i = 0; i < rows; i++, to += width) {
+        td_vec_store(to + (cols - 1) / TD_LANES * TD_LANES, td_vec_splat(0));
+        for (int64_t j = 0; j < cols; j++)
+            to[j] = from[i * layout.row_stride + j * layout.col_stride];
+    }
+}
+
+static void pack(td_panels to, td_matrix from, int64_t rows, int64_t cols)
+{
+    /* A few dense rows at a time go to all panels, so that each is read as one stream. */
+    int64_t width = to.row_stride, band = from.col_stride == 1 ? 8 : rows;
+    for (int64_t i = 0; i < rows; i += band) {
+        real *panel = (real *)to.data + i * width;
+        for (int64_t j = 0; j < cols; j += width, panel += to.panel_stride) {
+            const real *at = (const real *)from.data + i * from.row_stride + j * from.col_stride;
+            int64_t height = td_min(band, rows - i), count = td_min(width, cols - j);
+            if (from.col_stride == 1)
+                copy_rows(panel, width, at, from.row_stride, height, count);
+            else if (from.row_stride == 1)
+                copy_columns(panel, width, at, from.col_stride, height, count);
+            else
+                copy_elements(panel, width, at, from, height, count);
+        }
+    }
+}
+
+/* ---- A vector times a matrix ---- */
+
+/* Each column's arithmetic is the same whatever `count` is. */
+TD_INLINE void dot_columns(const td_product *p, int64_t first, int count)
+{
+    const int64_t k = p->k, stride = p->b.col_stride;
+    const real *x = (const real *)p->a.data, *b = (const real *)p->b.data + first * stride;
+    td_vec even[DOTS_AT_ONCE] = {0}, odd[DOTS_AT_ONCE] = {0};
+    int64_t i = 0;
+    for (; i + 2 * TD_LANES <= k; i += 2 * TD_LANES) {
+        td_vec x0 = td_vec_load(x + i), x1 = td_vec_load(x + i + TD_LANES);
+        TD_UNROLL
+        for (int j = 0; j < count; j++) {
+            even[j] = td_vec_fma(x0, td_vec_load(b + j * stride + i), even[j]);
+            odd[j] = td_vec_fma(x1, td_vec_load(b + j * stride + i + TD_LANES), odd[j]);
+        }
+    }
+    for (; i < k; i += TD_LANES) {
+        int lanes = lanes_left(k - i);
+        td_vec x0 = td_vec_load_first(x + i, lanes);
+        TD_UNROLL
+        for (int j = 0; j < count; j++)
+            even[j] = td_vec_fma(x0, td_vec_load_first(b + j * stride + i, lanes), even[j]);
+    }
+    real *c = (real *)p->c + first;
+    TD_UNROLL
+    for (int j = 0; j < count; j++)
+        c[j] = (p->accumulate ? c[j] : 0) + td_vec_sum(even[j] + odd[j]);
+}
+
+static void dots(const td_product *p)
+{
+    int64_t j = 0;
+    for (; j + DOTS_AT_ONCE <= p->n; j += DOTS_AT_ONCE)
+        dot_columns(p, j, DOTS_AT_ONCE);
+    for (; j < p->n; j++)
+        dot_columns(p, j, 1);
+}
+
+TD_INLINE void add_scaled_rows(const td_product *p, real *sums, int64_t first, int count)
+{
+    const int64_t n = p->n, stride = p->b.row_stride;
+    const real *b = (const real *)p->b.data + first * stride;
+    td_vec x[AXPYS_AT_ONCE];
+    TD_UNROLL
+    for (int i = 0; i < count; i++)
+        x[i] = td_vec_splat(((const real *)p->a.data)[(first + i) * p->a.col_stride]);
+    int64_t j = 0;
+    for (; j + TD_LANES <= n; j += TD_LANES) {
+        td_vec sum = td_vec_load(sums + j);
+        TD_UNROLL
+        for (int i = 0; i < count; i++)
+            sum = td_vec_fma(x[i], td_vec_load(b + i * stride + j), sum);
+        td_vec_store(sums + j, sum);
+    }
+    if (j < n) {
+        td_vec sum = td_vec_load(sums + j);
+        TD_UNROLL
+        for (int i = 0; i < count; i++)
+            sum = td_vec_fma(x[i], td_vec_load_first(b + i * stride + j, (int)(n - j)), sum);
+        td_vec_store(sums + j, sum);
+    }
+}
+
+static void axpys(const td_product *p, void *sums)
+{
+    memset(sums, 0, (size_t)td_round_up(p->n, TD_LANES) * sizeof(real));
+    int64_t i = 0;
+    for (; i + AXPYS_AT_ONCE <= p->k; i += AXPYS_AT_ONCE)
+        add_scaled_rows(p, sums, i, AXPYS_AT_ONCE);
+    for (; i < p->k; i++)
+        add_scaled_rows(p, sums, i, 1);
+    put_row((real *)p->c, sums, p->n, p->accumulate);
+}
+
+const td_gemm_kernels TD_VARIANT(td_gemm_kernels) = {
+    .size = sizeof(real),
+    .lanes = TD_LANES,
+    .tile_cols = TILE_COLS,
+    .depth = 256,
+    .block_bytes = TD_VECTOR_BYTES == 64 ? 384 << 10 : 256 << 10,
+    .strips = {EACH_TILE(LIST_STRIP)},
+    .pack = pack,
+    .dots = dots,
+    .axpys = axpys,
+    .add = add,
+};

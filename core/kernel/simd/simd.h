@@ -1,0 +1,86 @@
+/* The vector vocabulary of the instruction set, and float type, that a kernel is compiled for.
+ *
+ * Files in isa/ get TD_VECTOR_BYTES and TD_VECTOR_REGISTERS. Files in real/ also get `real` and
+ * td_vec, on which C's operators and subscripts work, and the functions below. No pointer needs
+ * more alignment than a `real` has. */
+#ifndef TD_KERNEL_SIMD_H
+#define TD_KERNEL_SIMD_H
+
+#include <string.h>
+
+#include "core/kernel/variant.h"
+
+/* For a body that is specialised by the constants that its callers pass. */
+#define TD_INLINE static inline __attribute__((always_inline))
+/* Before a loop of constant length over an array that must live in registers. */
+#ifdef __clang__
+#define TD_UNROLL _Pragma("clang loop unroll(full)")
+#else
+#define TD_UNROLL _Pragma("GCC unroll 16")
+#endif
+
+#define TD_SIMD_BYTES_portable 16
+#define TD_SIMD_BYTES_neon 16
+#define TD_SIMD_BYTES_avx2 32
+#define TD_SIMD_BYTES_avx512 64
+#define TD_VECTOR_BYTES TD_PASTE(TD_SIMD_BYTES_, TD_ISA)
+
+#define TD_SIMD_REGISTERS_portable 16
+#define TD_SIMD_REGISTERS_neon 32
+#define TD_SIMD_REGISTERS_avx2 16
+#define TD_SIMD_REGISTERS_avx512 32
+#define TD_VECTOR_REGISTERS TD_PASTE(TD_SIMD_REGISTERS_, TD_ISA)
+
+#ifdef TD_REAL_BITS
+
+#if TD_REAL_BITS == 32
+typedef float real;
+#else
+typedef double real;
+#endif
+
+#define TD_LANES (TD_VECTOR_BYTES * 8 / TD_REAL_BITS)
+
+typedef real td_vec __attribute__((vector_size(TD_VECTOR_BYTES)));
+typedef real td_unaligned_vec __attribute__((vector_size(TD_VECTOR_BYTES), aligned(sizeof(real))));
+
+TD_INLINE td_vec td_vec_load(const real *from)
+{
+    return *(const td_unaligned_vec *)from;
+}
+
+TD_INLINE void td_vec_store(real *to, td_vec v)
+{
+    *(td_unaligned_vec *)to = v;
+}
+
+/* Subtracting zero changes no value, not even -0, and compiles to a bare broadcast. */
+TD_INLINE td_vec td_vec_splat(real x)
+{
+    return x - (td_vec){0};
+}
+
+/* Each instruction set's header defines the rest. */
+
+/* a * b + c, rounded once except in portable C. */
+TD_INLINE td_vec td_vec_fma(td_vec a, td_vec b, td_vec c);
+/* These touch only `count` elements, from 0 to TD_LANES. The other lanes load as 0. */
+TD_INLINE td_vec td_vec_load_first(const real *from, int count);
+TD_INLINE void td_vec_store_first(real *to, td_vec v, int count);
+/* Of all lanes, in a fixed order. */
+TD_INLINE real td_vec_sum(td_vec v);
+/* Exchanges v[i][j] and v[j][i]. */
+TD_INLINE void td_vec_transpose(td_vec v[TD_LANES]);
+
+#if TD_VECTOR_BYTES == 64
+#include "core/kernel/simd/avx512.h"
+#elif TD_VECTOR_BYTES == 32
+#include "core/kernel/simd/avx2.h"
+#elif TD_VECTOR_REGISTERS == 32
+#include "core/kernel/simd/neon.h"
+#else
+#include "core/kernel/simd/portable.h"
+#endif
+
+#endif
+#endif

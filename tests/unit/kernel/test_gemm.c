@@ -1,0 +1,375 @@
+/* Holds the GEMM to a plain loop, on every instruction set present. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/kernel/gemm.h"
+#include "tests/unit/support/fixture.h"
+
+enum {
+    GUARD = 256,
+    FILL = 0xff /* a NaN, so reading what was never written shows in the result */
+};
+
+typedef enum layout {
+    ROW_MAJOR,
+    COL_MAJOR,
+    PADDED,
+    SPACED,
+    BACKWARDS,
+    SAME_ROWS,
+    SAME_COLS,
+    LAYOUT_COUNT
+} layout;
+
+typedef struct problem {
+    int64_t m, n, k;
+    layout layouts[2];
+    int64_t batch[2];  /* 0 is taken as 1 */
+    td_axes shared[2]; /* for a and b: the batch axes along which it is broadcast */
+} problem;
+
+typedef struct operand {
+    td_view view;
+    void *memory;
+} operand;
+
+static uint64_t seed = 1;
+
+static double element(const td_view *v, int64_t offset)
+{
+    return v->dtype == TD_FLOAT32 ? ((float *)v->data)[offset] : ((double *)v->data)[offset];
+}
+
+/* Random elements, in a block of the exact size so that a sanitizer sees any read beyond it. */
+static operand operand_new(td_dtype dtype, const problem *p, int side)
+{
+    int64_t rows = side ? p->k : p->m, cols = side ? p->n : p->k;
+    const int64_t strides[LAYOUT_COUNT][2] = {
+        [ROW_MAJOR] = {cols, 1},   [COL_MAJOR] = {1, rows}, [PADDED] = {cols + 3, 1},
+        [SPACED] = {2 * cols, 2},  [SAME_ROWS] = {0, 1},    [SAME_COLS] = {1, 0},
+        [BACKWARDS] = {-cols, -1},
+    };
+    td_view v = {.dtype = dtype};
+    v.shape = (td_shape){4, {td_max(p->batch[0], 1), td_max(p->batch[1], 1), rows, cols}};
+    memcpy(&v.strides[2], strides[p->layouts[side]], sizeof strides[0]);
+    int64_t count = 0;
+    if (rows && cols)
+        count = (rows - 1) * llabs(v.strides[2]) + (cols - 1) * llabs(v.strides[3]) + 1;
+    int64_t first = p->layouts[side] == BACKWARDS && count ? count - 1 : 0;
+    for (int axis = 1; axis >= 0; axis--) {
+        if (!td_axes_has(p->shared[side], axis)) {
+            v.strides[axis] = count;
+            count *= v.shape.dims[axis];
+        }
+    }
+    size_t size = td_dtype_size(dtype);
+    char *memory = malloc(count ? (size_t)count * size : 1);
+    for (int64_t i = 0; i < count; i++)
+        td_store_real(dtype, memory + (size_t)i * size, random_real(&seed, -1, 1));
+    v.data = memory + (size_t)first * size;
+    return (operand){v, memory};
+}
+
+static char *guarded_new(size_t bytes)
+{
+    size_t whole = td_size_align(bytes + 2 * GUARD, TD_ALIGN);
+    return (char *)memset(aligned_alloc(TD_ALIGN, whole), FILL, whole) + GUARD;
+}
+
+static void guarded_free(char *block, size_t bytes)
+{
+    char untouched[GUARD];
+    memset(untouched, FILL, GUARD);
+    assert_memory_equal(block - GUARD, untouched, GUARD);
+    assert_memory_equal(block + bytes, untouched, GUARD);
+    free(block - GUARD);
+}
+
+static size_t result_bytes(const td_gemm *g)
+{
+    return (size_t)td_shape_count(&g->c.shape) * td_dtype_size(g->c.dtype);
+}
+
+/* Returns a guarded c. */
+static char *run(td_ctx *cx, td_gemm g, bool packed)
+{
+    size_t workspace = td_gemm_workspace(cx, &g), form_bytes[2];
+    char *forms[2];
+    for (int side = 0; side < 2; side++) {
+        form_bytes[side] = packed ? td_gemm_packed_form(cx, &g, side).bytes : 0;
+        forms[side] = guarded_new(form_bytes[side]);
+        if (form_bytes[side]) {
+            assert_true(td_gemm_pack(cx, &g, side, forms[side]));
+            g.packed[side] = forms[side];
+        }
+    }
+    g.workspace = guarded_new(workspace);
+    g.c.data = guarded_new(result_bytes(&g));
+    assert_true(td_gemm_run(cx, &g));
+    guarded_free(g.workspace, workspace);
+    for (int side = 0; side < 2; side++)
+        guarded_free(forms[side], form_bytes[side]);
+    return g.c.data;
+}
+
+/* Rounding errors grow like the square root of k, as do the sums; one wrong term is far larger. */
+static void check_element(const td_ctx *cx, const td_gemm *g, int64_t index)
+{
+    const int64_t *dims = g->c.shape.dims, *as = g->a.strides, *bs = g->b.strides;
+    int64_t k = g->a.shape.dims[3], j = index % dims[3], i = index / dims[3] % dims[2];
+    int64_t item = index / dims[3] / dims[2], outer = item / dims[1], inner = item % dims[1];
+    int64_t a = outer * as[0] + inner * as[1] + i * as[2];
+    int64_t b = outer * bs[0] + inner * bs[1] + j * bs[3];
+    double want = 0, got = element(&g->c, index);
+    for (int64_t p = 0; p < k; p++)
+        want += element(&g->a, a + p * as[3]) * element(&g->b, b + p * bs[2]);
+    double unit = g->c.dtype == TD_FLOAT32 ? 1e-5 : 1e-11;
+    if (!(fabs(got - want) <= unit * (sqrt((double)k) + fabs(want))))
+        fail_msg("%s %s %s@%s%s is %g, not %g", td_isa_name(cx->isa), td_dtype_name(g->c.dtype),
+                 td_shape_show(&g->a.shape).text, td_shape_show(&g->b.shape).text,
+                 td_position_show(&g->c.shape, index).text, got, want);
+}
+
+/* All of a small result. Of a large one, a sample, and that nothing was left unwritten. */
+static void check_values(const td_ctx *cx, const td_gemm *g)
+{
+    int64_t count = td_shape_count(&g->c.shape);
+    int64_t step = 1 + count * g->a.shape.dims[3] / 1000000;
+    for (int64_t i = 0; i < count; i++)
+        if (isnan(element(&g->c, i)))
+            check_element(cx, g, i);
+    for (int64_t i = count - 1; i >= 0; i -= random_integer(&seed, 1, step))
+        check_element(cx, g, i);
+}
+
+/* Contexts with 1, 2 and 5 workers. */
+static td_ctx *pools[3];
+
+/* Checks values on one worker, then that more workers, and packing, change no bit. */
+static void check_as(td_dtype dtype, problem p)
+{
+    operand a = operand_new(dtype, &p, 0), b = operand_new(dtype, &p, 1);
+    td_shape shape = a.view.shape;
+    shape.dims[3] = p.n;
+    td_gemm g = {.a = a.view, .b = b.view, .c = td_view_dense(dtype, &shape, NULL)};
+    FOR_EACH_ISA (pools[0]) {
+        g.c.data = run(pools[0], g, false);
+        check_values(pools[0], &g);
+        bool packed = random_bits(&seed) & 1;
+        for (int i = 1; i < 3; i++, packed = !packed) {
+            pools[i]->isa = pools[0]->isa;
+            char *again = run(pools[i], g, packed);
+            assert_int_equal(memcmp(again, g.c.data, result_bytes(&g)), 0);
+            guarded_free(again, result_bytes(&g));
+        }
+        guarded_free(g.c.data, result_bytes(&g));
+    }
+    free(a.memory);
+    free(b.memory);
+}
+
+static void check(problem p)
+{
+    check_as(TD_FLOAT32, p);
+    check_as(TD_FLOAT64, p);
+}
+
+static void check_both_majors(int64_t m, int64_t n, int64_t k)
+{
+    check((problem){m, n, k, .layouts = {ROW_MAJOR, ROW_MAJOR}});
+    check((problem){m, n, k, .layouts = {COL_MAJOR, COL_MAJOR}});
+}
+
+static void every_tile_and_tail(void **state)
+{
+    (void)state;
+    for (int64_t m = 1; m <= 13; m++)
+        for (int64_t n = 1; n <= 66; n++)
+            check((problem){m, n, .k = 1 + (m + n) % 9});
+}
+
+static void every_pair_of_layouts(void **state)
+{
+    (void)state;
+    static const int64_t sizes[][3] = {
+        {1, 1, 1},     {1, 1, 77}, {1, 37, 70}, {37, 1, 70}, {9, 33, 1}, {2, 2, 2}, {7, 32, 16},
+        {53, 19, 261}, {0, 3, 4},  {3, 0, 4},   {3, 4, 0},   {5, 1, 0},  {1, 1, 0}};
+    for (size_t i = 0; i < TD_COUNT_OF(sizes); i++)
+        for (layout a = 0; a < LAYOUT_COUNT; a++)
+            for (layout b = 0; b < LAYOUT_COUNT; b++)
+                check((problem){sizes[i][0], sizes[i][1], sizes[i][2], .layouts = {a, b}});
+}
+
+static void random_batches_with_broadcasting(void **state)
+{
+    (void)state;
+    static const int64_t sizes[] = {0, 1, 1, 1, 2, 5, 8, 17, 32, 45};
+    for (int trial = 0; trial < 400; trial++) {
+        problem p;
+        p.m = sizes[random_integer(&seed, 1, 9)];
+        p.n = sizes[random_integer(&seed, 1, 9)];
+        p.k = sizes[random_integer(&seed, 0, 9)];
+        for (int i = 0; i < 2; i++) {
+            p.layouts[i] = random_integer(&seed, 0, trial % 2 ? LAYOUT_COUNT - 1 : COL_MAJOR);
+            p.batch[i] = random_integer(&seed, 1, 4);
+            p.shared[i] = (td_axes)random_integer(&seed, 0, 3);
+        }
+        check(p);
+    }
+    check((problem){3, 3, 3, .batch = {50, 101}});
+}
+
+static void several_blocks_and_pieces(void **state)
+{
+    (void)state;
+    check_both_majors(101, 421, 300);
+    check_both_majors(3, 1100, 530);
+    check_both_majors(2000, 3, 70);
+    check_both_majors(70, 9000, 2);
+    check(
+        (problem){50, 70, 270, .layouts = {COL_MAJOR, PADDED}, .batch = {2, 3}, .shared = {0, 3}});
+}
+
+static void b_packed_once_for_all_pieces(void **state)
+{
+    (void)state;
+    check_as(TD_FLOAT64, (problem){515, 135, 1300, .layouts = {ROW_MAJOR, COL_MAJOR}});
+    check_as(TD_FLOAT64, (problem){513, 290, 270, .batch = {2}});
+}
+
+static void matrix_and_vector(void **state)
+{
+    (void)state;
+    check_both_majors(1, 4500, 300);
+    check_both_majors(4500, 1, 300);
+    check_both_majors(1, 50, 20000);
+    check((problem){7, 1, 9000, .layouts = {ROW_MAJOR, SPACED}, .batch = {3}});
+}
+
+static void long_k_is_split(void **state)
+{
+    (void)state;
+    check((problem){1, 1, .k = 300001});
+    check_both_majors(10, 13, 20011);
+    check((problem){5, 20, 9001, .layouts = {COL_MAJOR, ROW_MAJOR}, .batch = {3}});
+}
+
+static td_gemm broadcast_product(int64_t m, int64_t n, int64_t k, const float *a, const float *b)
+{
+    return (td_gemm){.a = {(char *)a, TD_FLOAT32, {2, {m, k}}, {0}},
+                     .b = {(char *)b, TD_FLOAT32, {2, {k, n}}, {0}},
+                     .c = td_view_dense(TD_FLOAT32, &(td_shape){2, {m, n}}, NULL)};
+}
+
+/* One running float32 sum of these terms is wrong by several percent. */
+static void long_sums_stay_accurate(void **state)
+{
+    (void)state;
+    const float tenth = 0.1F, one = 1;
+    td_gemm g = broadcast_product(2, 2, 4000000, &tenth, &one);
+    FOR_EACH_ISA (pools[1]) {
+        g.c.data = run(pools[1], g, false);
+        assert_true(fabs(element(&g.c, 3) / 400000 - 1) < 1e-5);
+        guarded_free(g.c.data, result_bytes(&g));
+    }
+}
+
+static void workspace_is_bounded(void **state)
+{
+    (void)state;
+    static const int64_t sizes[] = {1, 10, 600, 100000, 1 << 27};
+    for (int i = 0; i < 125; i++) {
+        td_gemm g = broadcast_product(sizes[i % 5], sizes[i / 5 % 5], sizes[i / 25], NULL, NULL);
+        FOR_EACH_ISA (pools[0])
+            assert_in_range(td_gemm_workspace(pools[0], &g), 0, 20 << 20);
+    }
+}
+
+static void cancelling_stops_an_endless_product(void **state)
+{
+    td_ctx *cx = *state;
+    const float one = 1;
+    td_gemm g = broadcast_product(2, 2, (int64_t)1 << 50, &one, &one);
+    size_t workspace = td_gemm_workspace(cx, &g);
+    g.workspace = guarded_new(workspace);
+    g.c.data = guarded_new(result_bytes(&g));
+    cx->deadline = td_now() + 5000000;
+    assert_false(td_gemm_run(cx, &g));
+    assert_error(cx, TD_DEADLINE_EXCEEDED, "");
+    guarded_free(g.c.data, result_bytes(&g));
+    guarded_free(g.workspace, workspace);
+}
+
+/* Adds to a window of a wider c. The elements are small integers, so the sums are exact. */
+static void check_serial(td_isa isa, int64_t m, int64_t n, int64_t k, void *scratch)
+{
+    enum {
+        SIDE = 300
+    };
+    static float a[SIDE][SIDE], b[SIDE][SIDE], c[SIDE][SIDE];
+    for (int i = 0; i < SIDE; i++) {
+        for (int j = 0; j < SIDE; j++) {
+            a[i][j] = (float)random_integer(&seed, -9, 9);
+            b[i][j] = (float)random_integer(&seed, -9, 9);
+            c[i][j] = 7;
+        }
+    }
+    td_product p = {m, n, k, {(char *)a, 1, SIDE}, {(char *)b, SIDE, 1}, (char *)c, SIDE, true};
+    td_gemm_serial(isa, TD_FLOAT32, &p, scratch);
+    for (int i = 0; i < SIDE; i++) {
+        for (int j = 0; j < SIDE; j++) {
+            float want = 7;
+            for (int64_t l = 0; l < k && i < m && j < n; l++)
+                want += a[l][i] * b[l][j];
+            assert_true(c[i][j] == want);
+        }
+    }
+}
+
+static void serial_products_accumulate(void **state)
+{
+    td_ctx *cx = *state;
+    static const int64_t sizes[][3] = {
+        {50, 299, 256}, {9, 1, 40}, {1, 9, 40}, {4, 4, 0}, {0, 4, 4}};
+    char *scratch = guarded_new(TD_GEMM_SCRATCH_BYTES);
+    FOR_EACH_ISA (cx)
+        for (size_t i = 0; i < TD_COUNT_OF(sizes); i++)
+            check_serial(cx->isa, sizes[i][0], sizes[i][1], sizes[i][2], scratch);
+    guarded_free(scratch, TD_GEMM_SCRATCH_BYTES);
+}
+
+static int start_pools(void **state)
+{
+    (void)state;
+    static const int workers[] = {1, 2, 5};
+    for (int i = 0; i < 3; i++)
+        pools[i] = context_new((td_options){.workers = workers[i]});
+    return 0;
+}
+
+static int stop_pools(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 3; i++)
+        context_free(pools[i]);
+    return 0;
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_tile_and_tail),
+        cmocka_unit_test(every_pair_of_layouts),
+        cmocka_unit_test(random_batches_with_broadcasting),
+        cmocka_unit_test(several_blocks_and_pieces),
+        cmocka_unit_test(b_packed_once_for_all_pieces),
+        cmocka_unit_test(matrix_and_vector),
+        cmocka_unit_test(long_k_is_split),
+        cmocka_unit_test(long_sums_stay_accurate),
+        cmocka_unit_test(workspace_is_bounded),
+        CONTEXT_TEST(cancelling_stops_an_endless_product),
+        CONTEXT_TEST(serial_products_accumulate),
+    };
+    return cmocka_run_group_tests(tests, start_pools, stop_pools);
+}
