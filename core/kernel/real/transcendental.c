@@ -1,0 +1,52 @@
+/* Pointwise exponentials, logarithms, and circular and hyperbolic functions. */
+#include "core/kernel/real/elementary.h"
+#include "core/kernel/real/map.h"
+#include "core/kernel/simd/sleef.h"
+
+/* SLEEF may overflow early where exp(x), or x * x, would. libm takes over there. */
+#define EXP_LIMIT TD_BY_WIDTH(88.0F, 709.0)
+#define SQUARE_LIMIT TD_BY_WIDTH(1e18F, 1e153)
+#define SLEEF_UP_TO(limit, name, x) \
+    td_vec_mend(TD_SLEEF_UNARY(name, u10, x), td_vec_abs(x) > (limit), name##l, x)
+
+TD_INLINE td_vec vec_pow(td_vec x, td_vec y)
+{
+    td_vec power = TD_SLEEF_BINARY(pow, u10, x, y);
+    td_mask doubtful = td_vec_abs(power) == INFINITY;
+    if (td_mask_any(doubtful))
+        for (int i = 0; i < TD_LANES; i++)
+            if (doubtful[i])
+                power[i] = (real)pow(x[i], y[i]);
+    return power;
+}
+
+TD_INLINE_MAP(map_exp, td_vec_exp(x))
+TD_INLINE_MAP(map_log, td_vec_log(x))
+TD_INLINE_MAP(map_log1p, td_vec_log1p(x))
+TD_INLINE_MAP(map_tanh, td_vec_tanh(x))
+TD_UNARY_MAP(map_expm1, td_vec_mend(TD_SLEEF_UNARY(expm1, u10, x), x > EXP_LIMIT, expm1l, x))
+TD_UNARY_MAP(map_log2, TD_SLEEF_UNARY(log2, u10, x))
+TD_UNARY_MAP(map_log10, TD_SLEEF_UNARY(log10, u10, x))
+TD_UNARY_MAP(map_sin, TD_SLEEF_UNARY(sin, u35, x))
+TD_UNARY_MAP(map_cos, TD_SLEEF_UNARY(cos, u35, x))
+TD_UNARY_MAP(map_tan, TD_SLEEF_UNARY(tan, u10, x))
+TD_UNARY_MAP(map_asin, TD_SLEEF_UNARY(asin, u10, x))
+TD_UNARY_MAP(map_acos, TD_SLEEF_UNARY(acos, u10, x))
+TD_UNARY_MAP(map_atan, TD_SLEEF_UNARY(atan, u10, x))
+TD_UNARY_MAP(map_sinh, SLEEF_UP_TO(EXP_LIMIT, sinh, x))
+TD_UNARY_MAP(map_cosh, SLEEF_UP_TO(EXP_LIMIT, cosh, x))
+TD_UNARY_MAP(map_asinh, SLEEF_UP_TO(SQUARE_LIMIT, asinh, x))
+TD_UNARY_MAP(map_acosh, SLEEF_UP_TO(SQUARE_LIMIT, acosh, x))
+TD_UNARY_MAP(map_atanh, TD_SLEEF_UNARY(atanh, u10, x))
+TD_BINARY_MAP(map_pow, vec_pow(x, y))
+TD_BINARY_MAP(map_atan2, TD_SLEEF_BINARY(atan2, u10, x, y))
+
+const td_pointwise_table TD_VARIANT(td_transcendental) = {{
+    [TD_KERNEL_EXP] = map_exp,     [TD_KERNEL_LOG] = map_log,     [TD_KERNEL_LOG1P] = map_log1p,
+    [TD_KERNEL_TANH] = map_tanh,   [TD_KERNEL_EXPM1] = map_expm1, [TD_KERNEL_LOG2] = map_log2,
+    [TD_KERNEL_LOG10] = map_log10, [TD_KERNEL_SIN] = map_sin,     [TD_KERNEL_COS] = map_cos,
+    [TD_KERNEL_TAN] = map_tan,     [TD_KERNEL_ASIN] = map_asin,   [TD_KERNEL_ACOS] = map_acos,
+    [TD_KERNEL_ATAN] = map_atan,   [TD_KERNEL_SINH] = map_sinh,   [TD_KERNEL_COSH] = map_cosh,
+    [TD_KERNEL_ASINH] = map_asinh, [TD_KERNEL_ACOSH] = map_acosh, [TD_KERNEL_ATANH] = map_atanh,
+    [TD_KERNEL_POW] = map_pow,     [TD_KERNEL_ATAN2] = map_atan2,
+}};
