@@ -1,0 +1,144 @@
+/* Starting up, housekeeping, and draining. */
+#include "server/daemon.h"
+
+#include <malloc.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "core/base/arith.h"
+#include "server/http.h"
+#include "server/socket.h"
+
+enum {
+    TRIM_EVERY_MILLISECONDS = 2000,
+    TRIM_IDLE_MILLISECONDS = 5000,
+    /* The drop in use that makes it worth a walk through malloc's arenas. */
+    TRIM_MALLOC_BYTES = 8 << 20,
+    DRAIN_MILLISECONDS = 25000,
+    DRAIN_CHECK_MILLISECONDS = 5
+};
+
+static const int stop_signals[] = {SIGTERM, SIGINT};
+
+typedef struct process {
+    service service;
+    http *http;
+    uv_loop_t loop;
+    uv_signal_t signals[TD_COUNT_OF(stop_signals)];
+    uv_timer_t trim, drain;
+    size_t most_used; /* since malloc was last trimmed */
+    uint64_t drain_until;
+} process;
+
+static void on_trim(uv_timer_t *trim)
+{
+    process *p = TD_CONTAINER_OF(trim, process, trim);
+    td_heap *heap = p->service.runtime->heap;
+    td_heap_trim(heap, (uint64_t)TRIM_IDLE_MILLISECONDS * 1000000);
+    size_t used = td_heap_used(heap);
+    bool shrunk = used + TRIM_MALLOC_BYTES < p->most_used;
+#ifdef __GLIBC__
+    if (shrunk)
+        malloc_trim(0);
+#endif
+    if (shrunk || used > p->most_used)
+        p->most_used = used;
+}
+
+/* With its last handle closed, the loop ends. */
+static void stop(process *p)
+{
+    http_stop(p->http);
+    for (size_t i = 0; i < TD_COUNT_OF(p->signals); i++)
+        uv_close((uv_handle_t *)&p->signals[i], NULL);
+    uv_close((uv_handle_t *)&p->trim, NULL);
+    uv_close((uv_handle_t *)&p->drain, NULL);
+}
+
+static void on_drain(uv_timer_t *drain)
+{
+    process *p = TD_CONTAINER_OF(drain, process, drain);
+    bool patient = uv_now(&p->loop) < p->drain_until;
+    if (!(patient ? http_is_busy(p->http) : http_cancel(p->http)))
+        stop(p);
+}
+
+/* The first signal lets running work finish, and a second one stops it. */
+static void on_signal(uv_signal_t *signal, int number)
+{
+    (void)number;
+    process *p = signal->data;
+    bool again = atomic_exchange(&p->service.draining, true);
+    p->drain_until = again ? 0 : uv_now(&p->loop) + DRAIN_MILLISECONDS;
+    uv_timer_start(&p->drain, on_drain, 0, DRAIN_CHECK_MILLISECONDS);
+}
+
+static void watch(process *p)
+{
+    for (size_t i = 0; i < TD_COUNT_OF(p->signals); i++) {
+        uv_signal_init(&p->loop, &p->signals[i]);
+        p->signals[i].data = p;
+        uv_signal_start(&p->signals[i], on_signal, stop_signals[i]);
+    }
+    uv_timer_init(&p->loop, &p->drain);
+    uv_timer_init(&p->loop, &p->trim);
+    uv_timer_start(&p->trim, on_trim, TRIM_EVERY_MILLISECONDS, TRIM_EVERY_MILLISECONDS);
+}
+
+/* The usual soft limit of 1,024 descriptors is less than MAX_CONNECTIONS. */
+static void allow_many_descriptors(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+static void announce(const listener *l)
+{
+    printf(
+        "listening on %s\n"
+        "try: curl %s/v1/grad -d '{\"program\": \"sum(x ** 2)\", \"inputs\": {\"x\": [1, 2, 3]}, "
+        "\"wrt\": [\"x\"]}'\n",
+        l->url, l->local_url);
+    fflush(stdout);
+}
+
+static bool serve(td_ctx *cx, process *p)
+{
+    listener l;
+    int failure = uv_loop_init(&p->loop);
+    if (failure)
+        return td_fail(cx, TD_UNSUPPORTED, "cannot start an event loop: %s", uv_strerror(failure));
+    if (socket_listen(cx, p->service.config, &l) &&
+        (p->http = http_start(cx, &p->loop, &p->service, l.fd))) {
+        p->service.loopback = l.loopback;
+        watch(p);
+        announce(&l);
+        uv_run(&p->loop, UV_RUN_DEFAULT);
+        http_free(p->http);
+    }
+    uv_loop_close(&p->loop);
+    return !td_failed(cx);
+}
+
+bool daemon_run(td_ctx *cx, const config *c)
+{
+    signal(SIGPIPE, SIG_IGN);
+    allow_many_descriptors();
+    td_options options = {.workers = (int)c->workers, .isa = c->isa, .max_memory = c->max_memory};
+    process p = {.service = {.config = c, .runtime = td_runtime_new(&options, &cx->error)}};
+    service *s = &p.service;
+    if (!s->runtime)
+        return false;
+    td_ctx_init(cx, s->runtime);
+    turns_init(&s->turns);
+    s->store = store_new(cx, (store_limits){MAX_WORKSPACES, {MAX_TENSORS, MAX_GRAPHS}});
+    bool served = s->store && serve(cx, &p);
+    store_free(s->store);
+    turns_fini(&s->turns);
+    td_ctx_fini(cx);
+    td_runtime_free(s->runtime);
+    return served;
+}

@@ -1,0 +1,88 @@
+/* What the daemon tells about itself. None of it waits for a worker. */
+#include "core/base/arith.h"
+#include "core/base/cpu.h"
+#include "proto/json/write.h"
+#include "proto/reply.h"
+#include "server/handlers/handlers.h"
+
+typedef struct figure {
+    const char *key;
+    size_t value;
+} figure;
+
+static void put_figures(td_buffer *out, const figure *figures, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        td_put_key(out, figures[i].key);
+        td_put_integer(out, (int64_t)figures[i].value);
+    }
+}
+
+static void put_limits(td_buffer *out, const service *s)
+{
+    const figure limits[] = {
+        {"body_bytes", s->config->max_body},
+        {"json_reply_bytes", TD_MAX_JSON_REPLY},
+        {"program_bytes", TD_MAX_PROGRAM_BYTES},
+        {"nesting", TD_MAX_NESTING},
+        {"call_depth", TD_MAX_CALL_DEPTH},
+        {"nodes", TD_MAX_NODES},
+        {"rank", TD_MAX_RANK},
+        {"name_bytes", TD_MAX_NAME_BYTES},
+        {"connections", MAX_CONNECTIONS},
+        {"idle_seconds", MAX_IDLE_SECONDS},
+        {"queue", s->config->max_queue},
+        {"workspaces", MAX_WORKSPACES},
+        {"tensors", MAX_TENSORS},
+        {"graphs", MAX_GRAPHS},
+        {"page", MAX_PAGE},
+        {"plan_cache_bytes", td_cache_read_stats(s->runtime->plans).limit},
+    };
+    td_put_open(out, '{');
+    put_figures(out, limits, TD_COUNT_OF(limits));
+    td_put_key(out, "timeout_seconds");
+    td_put_real(out, s->config->timeout);
+    td_put_close(out, '}');
+}
+
+bool daemon_status(request *rq)
+{
+    const td_runtime *runtime = rq->service->runtime;
+    const figure memory[] = {{"used", td_heap_used(runtime->heap)},
+                             {"limit", td_heap_limit(runtime->heap)}};
+    td_buffer *out = reply_json(rq, 200);
+    td_put_open(out, '{');
+    td_put_key(out, "version");
+    td_put_text(out, TD_VERSION);
+    td_put_key(out, "isa");
+    td_put_text(out, td_isa_name(runtime->isa));
+    td_put_key(out, "workers");
+    td_put_integer(out, td_pool_workers(runtime->pool));
+    td_put_key(out, "memory");
+    td_put_open(out, '{');
+    put_figures(out, memory, TD_COUNT_OF(memory));
+    td_put_close(out, '}');
+    td_put_key(out, "limits");
+    put_limits(out, rq->service);
+    td_put_close(out, '}');
+    return !td_failed(&rq->cx);
+}
+
+bool daemon_health(request *rq)
+{
+    td_buffer_text(reply_json(rq, 200), "{\"status\":\"ok\"}");
+    return !td_failed(&rq->cx);
+}
+
+bool daemon_readiness(request *rq)
+{
+    if (atomic_load(&rq->service->draining))
+        return td_fail(&rq->cx, TD_OVERLOADED, "the daemon is shutting down");
+    return daemon_health(rq);
+}
+
+bool ops_list(request *rq)
+{
+    td_put_catalogue(reply_json(rq, 200));
+    return !td_failed(&rq->cx);
+}

@@ -1,0 +1,185 @@
+/* Ops and verbs: decode, bind, plan, check, run, store, reply. */
+#include <inttypes.h>
+
+#include "server/handlers/common.h"
+#include "server/handlers/compute.h"
+#include "server/handlers/handlers.h"
+#include "server/handlers/pins.h"
+
+typedef struct call {
+    computation work;
+    item *graph; /* the stored one that is called, or NULL */
+    bool is_op;
+    td_request what;
+    pins pins;
+    td_encoding encoding;
+    td_placement *placements;
+    td_names stored; /* the names in `placements` */
+} call;
+
+static void call_fini(void *state)
+{
+    call *c = state;
+    td_eval_free(c->work.eval);
+    pins_fini(&c->pins);
+    td_request_fini(&c->what);
+    item_unref(c->graph);
+}
+
+static td_answer answer_of(const call *c)
+{
+    return (td_answer){&c->what, td_eval_results(c->work.eval), c->placements,
+                       td_eval_profile(c->work.eval)};
+}
+
+static bool prepare_put(request *rq, const td_result *result, const char *name, change *put)
+{
+    call *c = rq->state;
+    td_tensor *tensor = compute_keep(&rq->cx, result);
+    *put = (change){CHANGE_PUT, SHELF_TENSORS, .condition = request_condition(rq)};
+    put->condition.read_version = pins_version(&c->pins, name);
+    put->item = tensor ? item_new_tensor(&rq->cx, name, tensor) : NULL;
+    td_tensor_unref(tensor);
+    return put->item != NULL;
+}
+
+static bool store_results(request *rq)
+{
+    call *c = rq->state;
+    td_results results = td_eval_results(c->work.eval);
+    change *puts = TD_NEW(&rq->cx, &rq->arena, change, c->stored.count);
+    size_t count = 0;
+    for (size_t i = 0; i < results.count && !td_failed(&rq->cx); i++)
+        if (c->placements[i].name)
+            count += prepare_put(rq, &results.items[i], c->placements[i].name, &puts[count]);
+    if (!td_failed(&rq->cx) && request_commit(rq, puts, count))
+        for (size_t i = 0, at = 0; i < results.count; i++)
+            if (c->placements[i].name)
+                c->placements[i].version = puts[at++].item->version;
+    while (count)
+        item_unref(puts[--count].item);
+    return !td_failed(&rq->cx);
+}
+
+/* Printing a double takes several times as long as printing two integers. */
+#define MILLISECONDS "%" PRIu64 ".%03" PRIu64
+#define IN_MILLISECONDS(nanoseconds) (nanoseconds) / 1000000, (nanoseconds) / 1000 % 1000
+
+static bool answer(request *rq)
+{
+    call *c = rq->state;
+    if (c->stored.count && !store_results(rq))
+        return false;
+    td_answer whole = answer_of(c);
+    rq->reply.status = 200;
+    rq->reply.media_type = td_answer_write(&rq->reply.payload, &whole, c->encoding);
+    return reply_add_header(rq, "Server-Timing",
+                            "queue;dur=" MILLISECONDS ", plan;dur=" MILLISECONDS
+                            ", compute;dur=" MILLISECONDS,
+                            IN_MILLISECONDS(rq->waited), IN_MILLISECONDS(c->work.planning),
+                            IN_MILLISECONDS(c->work.computing));
+}
+
+static bool place_results(request *rq)
+{
+    call *c = rq->state;
+    td_results results = td_eval_results(c->work.eval);
+    if (!(c->placements = td_request_place(&rq->cx, &c->what, results)))
+        return false;
+    const char **names = TD_NEW(&rq->cx, &rq->arena, const char *, results.count);
+    c->stored = (td_names){names, 0};
+    for (size_t i = 0; names && i < results.count; i++)
+        if (c->placements[i].name)
+            names[c->stored.count++] = c->placements[i].name;
+    return names != NULL;
+}
+
+static bool stores_over_an_input(const call *c)
+{
+    for (size_t i = 0; i < c->stored.count; i++)
+        if (pins_version(&c->pins, c->stored.items[i]))
+            return true;
+    return false;
+}
+
+static step bind_inputs;
+
+/* Only a planned call knows what it stores. If that includes something that it read, it waits for
+ * its turn at those names, and then reads again. */
+static bool check(request *rq)
+{
+    call *c = rq->state;
+    if (c->what.store_count && !place_results(rq))
+        return false;
+    td_answer planned = answer_of(c);
+    if (!td_answer_check(&rq->cx, &planned, c->encoding))
+        return false;
+    if (!stores_over_an_input(c) || claim_is_for(&rq->claim, c->stored))
+        return compute_run(rq, td_answer_cost(&planned, c->encoding), answer);
+    if (!request_take_turn(rq, c->stored))
+        return false;
+    td_eval_free(c->work.eval);
+    c->work.eval = NULL;
+    pins_release(&c->what);
+    return request_then(rq, LANE_IO, bind_inputs);
+}
+
+static bool bind_inputs(request *rq)
+{
+    call *c = rq->state;
+    uint64_t start = td_now();
+    c->work.eval = pins_bind(rq, &c->pins, &c->what);
+    c->work.planning += td_now() - start;
+    return c->work.eval ? compute_plan(rq, check) : request_then(rq, LANE_SHORT, bind_inputs);
+}
+
+static void shorten_deadline(request *rq, uint64_t milliseconds)
+{
+    if (!milliseconds || milliseconds > (UINT64_MAX - rq->started_at) / 1000000)
+        return;
+    uint64_t deadline = rq->started_at + milliseconds * 1000000;
+    if (!rq->cx.deadline || deadline < rq->cx.deadline)
+        rq->cx.deadline = deadline;
+}
+
+static bool decode(request *rq)
+{
+    call *c = rq->state;
+    td_ctx *cx = &rq->cx;
+    const td_format *format =
+        td_format_of_body(cx, NULL, rq->headers[HEADER_CONTENT_TYPE], &rq->body, false);
+    if (format && c->is_op)
+        td_request_read_op(cx, rq->name, format, &rq->body, &c->what);
+    else if (format)
+        td_request_read_verb(cx, rq->verb, c->graph ? c->graph->program : NULL, format, &rq->body,
+                             &c->what);
+    request_drop_body(rq);
+    shorten_deadline(rq, c->what.timeout_ms);
+    return request_then(rq, LANE_IO, bind_inputs);
+}
+
+static call *begin(request *rq, bool is_op)
+{
+    call *c = request_keep(rq, sizeof *c, call_fini);
+    if (!c || !read_encoding(rq, is_op ? TD_ONE : TD_SEVERAL, &c->encoding))
+        return NULL;
+    c->is_op = is_op;
+    request_then(rq, lane_for_text(rq->body.size), decode);
+    return c;
+}
+
+bool call_op(request *rq)
+{
+    return begin(rq, true) != NULL;
+}
+
+bool call_inline(request *rq)
+{
+    return begin(rq, false) != NULL;
+}
+
+bool call_graph(request *rq)
+{
+    call *c = begin(rq, false);
+    return c && (c->graph = pin_named(rq, SHELF_GRAPHS));
+}

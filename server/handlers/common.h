@@ -1,0 +1,31 @@
+/* What the handlers of several routes share: reading queries and uploads, and routine replies. */
+#ifndef SERVER_HANDLERS_COMMON_H
+#define SERVER_HANDLERS_COMMON_H
+
+#include "proto/reply.h"
+#include "server/request.h"
+
+/* The parameter's value, or "". */
+const char *query_text(const request *rq, int parameter);
+/* From `format=`, Accept and `encoding=`. */
+bool read_encoding(request *rq, td_arity arity, td_encoding *encoding);
+
+/* Reads the body into an empty bundle, which needs td_bundle_fini either way, and drops the body.
+ * Every entry comes out with a tensor. With `like`, they have its dtype. */
+bool read_upload(request *rq, td_arity arity, const td_tensor *like, td_bundle *bundle);
+
+/* A new reference to what the path names, as it is now. Fails with TD_NOT_FOUND. */
+item *pin_named(request *rq, shelf on);
+/* For a read. False if that settles the reply: with a 304, or with an error. */
+bool is_wanted(request *rq, const item *it);
+/* Stores the item, which may be NULL after a failure. Sets the status and the ETag. */
+bool put_named(request *rq, shelf on, item *it, uint64_t read_version);
+bool delete_named(request *rq, shelf on);
+
+void put_description(td_buffer *out, const item *it);
+
+/* Replies {key: [...], "next": cursor or null} with the page that the query asks for. */
+bool reply_with_page(request *rq, const tree *t, const char *key,
+                     void (*put_entry)(td_buffer *out, const item *it, void *arg), void *arg);
+
+#endif

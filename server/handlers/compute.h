@@ -1,0 +1,31 @@
+/* Planning and running a call, each in the lane that its cost calls for. */
+#ifndef SERVER_HANDLERS_COMPUTE_H
+#define SERVER_HANDLERS_COMPUTE_H
+
+#include "server/request.h"
+
+/* The first member of the state of a request that computes. */
+typedef struct computation {
+    td_eval *eval; /* the handler makes it and frees it */
+    step *then;
+    uint64_t planning, computing; /* nanoseconds */
+} computation;
+
+/* Each ends a step, and `then` follows it. `after` is what `then` will cost, in nanoseconds. */
+bool compute_plan(request *rq, step *then);
+bool compute_run(request *rq, double after, step *then);
+
+/* A new reference to that result, fit to be stored: it is never untyped. */
+td_tensor *compute_keep(td_ctx *cx, const td_result *result);
+
+/* A call of `slice` or `set_slice`. */
+typedef struct indexing {
+    td_named inputs[2];
+    td_call call;
+} indexing;
+
+/* Makes the computation's `eval`. `value` is NULL for `slice`, and given for `set_slice`. Both
+ * tensors are borrowed. The call's program needs td_program_unref. */
+bool compute_indexing(request *rq, indexing *op, td_tensor *x, td_tensor *value, const char *index);
+
+#endif

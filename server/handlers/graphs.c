@@ -1,0 +1,103 @@
+/* Storing, showing, listing and deleting graphs. */
+#include <string.h>
+
+#include "core/program/inspect.h"
+#include "proto/definition.h"
+#include "server/handlers/common.h"
+#include "server/handlers/handlers.h"
+
+static td_program *find_graph(void *snap, const char *name)
+{
+    const item *it = tree_find(((snapshot *)snap)->shelves[SHELF_GRAPHS], name);
+    return it ? td_program_ref(it->program) : NULL;
+}
+
+/* A graph may call one that is not stored yet. Until it links, it shows its own free names. */
+static void put_graph(td_buffer *out, const item *it, snapshot *snap, bool whole)
+{
+    td_ctx *cx = out->cx;
+    if (td_failed(cx))
+        return;
+    td_program *linked = td_program_link(cx, it->program, &(td_scope){snap, .graph = find_graph});
+    if (td_code_status(cx->error.code) < td_code_status(TD_CANCELLED))
+        td_ctx_clear(cx);
+    td_definition shown = {linked ? linked : it->program, it->definition, it->definition_size};
+    td_put_definition(out, it->name, it->version, &shown, whole);
+    td_program_unref(linked);
+}
+
+static void reply_with_graph(request *rq, const item *it)
+{
+    snapshot snap = request_snapshot(rq);
+    put_graph(&rq->reply.payload.text, it, &snap, true);
+    snapshot_fini(&snap);
+}
+
+static bool show(request *rq)
+{
+    const char *format = rq->query[QUERY_FORMAT];
+    bool dot = format && strcmp(format, "dot") == 0;
+    if (format && !dot && strcmp(format, td_format_json.name) != 0)
+        return td_fail(&rq->cx, TD_BAD_REQUEST, "a graph's format is json or dot, not \"%s\"",
+                       format);
+    item *it = pin_named(rq, SHELF_GRAPHS);
+    if (it && is_wanted(rq, it)) {
+        td_buffer *out = reply_json(rq, 200);
+        if (dot) {
+            rq->reply.media_type = "text/vnd.graphviz; charset=utf-8";
+            td_program_write_dot(it->program, out);
+        } else {
+            reply_with_graph(rq, it);
+        }
+    }
+    item_unref(it);
+    return !td_failed(&rq->cx);
+}
+
+/* Linking may take long however small a graph is, so none of this runs on the I/O thread. */
+bool graph_get(request *rq)
+{
+    return request_then(rq, LANE_SHORT, show);
+}
+
+static bool define(request *rq)
+{
+    td_definition d;
+    if (!td_definition_read(&rq->cx, &rq->body, &d))
+        return false;
+    item *it = item_new_graph(&rq->cx, rq->name, d.program, d.echo, d.echo_size);
+    td_definition_fini(&d);
+    if (put_named(rq, SHELF_GRAPHS, it, 0))
+        reply_with_graph(rq, it);
+    item_unref(it);
+    return !td_failed(&rq->cx);
+}
+
+bool graph_put(request *rq)
+{
+    lane needed = lane_for_text(rq->body.size);
+    return request_then(rq, needed > LANE_SHORT ? needed : LANE_SHORT, define);
+}
+
+bool graph_delete(request *rq)
+{
+    return delete_named(rq, SHELF_GRAPHS);
+}
+
+static void put_listed(td_buffer *out, const item *it, void *snap)
+{
+    put_graph(out, it, snap, false);
+}
+
+static bool list(request *rq)
+{
+    snapshot snap = request_snapshot(rq);
+    reply_with_page(rq, snap.shelves[SHELF_GRAPHS], "graphs", put_listed, &snap);
+    snapshot_fini(&snap);
+    return !td_failed(&rq->cx);
+}
+
+bool graphs_list(request *rq)
+{
+    return request_then(rq, LANE_SHORT, list);
+}

@@ -1,0 +1,14 @@
+/* The first step of each route. */
+#ifndef SERVER_HANDLERS_H
+#define SERVER_HANDLERS_H
+
+#include "server/request.h"
+
+step call_inline, call_graph, call_op;                         /* calls.c */
+step tensor_get, tensor_put, tensor_delete;                    /* tensor.c */
+step tensor_patch;                                             /* patch.c */
+step tensors_list, tensors_post, tensors_delete;               /* tensors.c */
+step graph_get, graph_put, graph_delete, graphs_list;          /* graphs.c */
+step ops_list, daemon_status, daemon_health, daemon_readiness; /* about.c */
+
+#endif

@@ -1,0 +1,55 @@
+/* Overwriting a part of a stored tensor: `set_slice`, stored over its input. */
+#include "server/handlers/common.h"
+#include "server/handlers/compute.h"
+#include "server/handlers/handlers.h"
+
+typedef struct patch {
+    computation work;
+    indexing set_slice;
+    item *old;
+    td_bundle upload;
+} patch;
+
+static void patch_fini(void *state)
+{
+    patch *p = state;
+    td_eval_free(p->work.eval);
+    td_program_unref(p->set_slice.call.program);
+    td_bundle_fini(&p->upload);
+    item_unref(p->old);
+}
+
+static bool store_patched(request *rq)
+{
+    patch *p = rq->state;
+    item *it = item_new_tensor(&rq->cx, rq->name, td_eval_results(p->work.eval).items->tensor);
+    if (put_named(rq, SHELF_TENSORS, it, p->old->version))
+        put_description(&rq->reply.payload.text, it);
+    item_unref(it);
+    return !td_failed(&rq->cx);
+}
+
+static bool apply_patch(request *rq)
+{
+    return compute_run(rq, 0, store_patched);
+}
+
+/* The body is read only now, in the request's turn, as it takes the dtype of what is stored. */
+static bool read_patch(request *rq)
+{
+    patch *p = request_keep(rq, sizeof *p, patch_fini);
+    condition demanded = request_condition(rq);
+    const char *index = rq->query[QUERY_SLICE] ? rq->query[QUERY_SLICE] : "...";
+    return p && (p->old = pin_named(rq, SHELF_TENSORS)) &&
+           condition_check(&rq->cx, &demanded, rq->name, p->old) &&
+           read_upload(rq, TD_ONE, p->old->tensor, &p->upload) &&
+           compute_indexing(rq, &p->set_slice, p->old->tensor, p->upload.entries.items->tensor,
+                            index) &&
+           compute_plan(rq, apply_patch);
+}
+
+bool tensor_patch(request *rq)
+{
+    return request_take_turn(rq, (td_names){&rq->name, 1}) &&
+           request_then(rq, lane_for_text(rq->body.size), read_patch);
+}

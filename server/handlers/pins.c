@@ -1,0 +1,87 @@
+/* The td_scope over a snapshot. */
+#include "server/handlers/pins.h"
+
+#include <string.h>
+
+/* A new reference to the item's tensor, or NULL. */
+static td_tensor *take(td_ctx *cx, pins *p, const item *it)
+{
+    if (it && p->remember) {
+        char *name = td_arena_text(cx, &p->request->arena, it->name, strlen(it->name));
+        td_map_entry *entry = name ? td_map_put(cx, &p->versions, name) : NULL;
+        if (entry)
+            entry->index = it->version;
+    }
+    return it ? td_tensor_ref(it->tensor) : NULL;
+}
+
+static bool pin_tensors(td_ctx *cx, void *self, td_names names, td_tensor **tensors)
+{
+    pins *p = self;
+    for (size_t i = 0; i < names.count; i++)
+        tensors[i] = take(cx, p, tree_find(p->snapshot.shelves[SHELF_TENSORS], names.items[i]));
+    for (size_t i = 0; i < names.count && td_failed(cx); i++) {
+        td_tensor_unref(tensors[i]);
+        tensors[i] = NULL;
+    }
+    return !td_failed(cx);
+}
+
+static td_program *find_graph(void *self, const char *name)
+{
+    pins *p = self;
+    p->needs_pool = p->request->lane == LANE_IO;
+    const item *it = p->needs_pool ? NULL : tree_find(p->snapshot.shelves[SHELF_GRAPHS], name);
+    return it ? td_program_ref(it->program) : NULL;
+}
+
+static void list_tensors(void *self, void (*visit)(void *arg, const char *name), void *arg)
+{
+    snapshot_sample(&((pins *)self)->snapshot, SHELF_TENSORS, "", visit, arg);
+}
+
+static bool pin_references(td_ctx *cx, pins *p, td_request *what)
+{
+    for (size_t i = 0; i < what->reference_count && !td_failed(cx); i++) {
+        const td_reference *r = &what->references[i];
+        *r->slot = take(cx, p, snapshot_need(cx, &p->snapshot, SHELF_TENSORS, r->stored));
+        td_error_at(cx, "%s", r->path);
+    }
+    return !td_failed(cx);
+}
+
+td_eval *pins_bind(request *rq, pins *p, td_request *what)
+{
+    pins_fini(p);
+    *p = (pins){rq,
+                {p, pin_tensors, find_graph, list_tensors},
+                request_snapshot(rq),
+                .remember = what->store_count > 0};
+    what->call.scope = &p->scope;
+    td_eval *eval = pin_references(&rq->cx, p, what) ? td_eval_new(&rq->cx, &what->call) : NULL;
+    snapshot_fini(&p->snapshot);
+    if (!eval && p->needs_pool) {
+        td_ctx_clear(&rq->cx);
+        pins_release(what);
+    }
+    return eval;
+}
+
+void pins_release(td_request *what)
+{
+    for (size_t i = 0; i < what->reference_count; i++) {
+        td_tensor_unref(*what->references[i].slot);
+        *what->references[i].slot = NULL;
+    }
+}
+
+uint64_t pins_version(const pins *p, const char *name)
+{
+    const td_map_entry *entry = td_map_find(&p->versions, name);
+    return entry ? entry->index : 0;
+}
+
+void pins_fini(pins *p)
+{
+    td_map_fini(&p->versions);
+}

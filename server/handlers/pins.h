@@ -1,0 +1,30 @@
+/* A call's view of the store: all that it reads comes from one snapshot, and is remembered by
+ * version so that what it stores can be checked against that. */
+#ifndef SERVER_HANDLERS_PINS_H
+#define SERVER_HANDLERS_PINS_H
+
+#include "proto/request.h"
+#include "server/request.h"
+
+/* Zeroed has read nothing. It must not move. */
+typedef struct pins {
+    request *request;
+    td_scope scope;
+    snapshot snapshot; /* only while binding */
+    bool remember;
+    td_map versions;
+    bool needs_pool;
+} pins;
+
+/* td_eval_new on the store as it is now. It may be repeated after pins_release.
+ *
+ * Linking other graphs in can take long, so on the I/O thread a program that needs one gives NULL
+ * without an error, to be tried again on the pool. */
+td_eval *pins_bind(request *rq, pins *p, td_request *what);
+/* Lets go of the stored tensors that the body named, once the td_eval is freed. */
+void pins_release(td_request *what);
+/* The version of that tensor that a call with `store` read, or 0. */
+uint64_t pins_version(const pins *p, const char *name);
+void pins_fini(pins *p);
+
+#endif

@@ -1,0 +1,112 @@
+/* Reading, writing and deleting one stored tensor. */
+#include <string.h>
+
+#include "core/base/arith.h"
+#include "core/tensor/dtype.h"
+#include "server/handlers/common.h"
+#include "server/handlers/compute.h"
+#include "server/handlers/handlers.h"
+
+#define NANOSECONDS_PER_NUMBER 40.0
+
+typedef struct reading {
+    computation work;
+    indexing slice;
+    item *item;
+    td_encoding encoding;
+    bool with_data;
+} reading;
+
+static void reading_fini(void *state)
+{
+    reading *r = state;
+    td_eval_free(r->work.eval);
+    td_program_unref(r->slice.call.program);
+    item_unref(r->item);
+}
+
+static bool read_data_flag(request *rq, bool *with_data)
+{
+    const char *text = rq->query[QUERY_DATA];
+    *with_data = !text || strcasecmp(text, "true") == 0 || strcmp(text, "1") == 0;
+    if (*with_data)
+        return true;
+    if (strcasecmp(text, "false") != 0 && strcmp(text, "0") != 0)
+        return td_fail(&rq->cx, TD_BAD_REQUEST, "data must be true or false, not \"%s\"", text);
+    const char *format = rq->query[QUERY_FORMAT];
+    return !format || strcmp(format, td_format_json.name) == 0 ||
+           td_fail(&rq->cx, TD_BAD_REQUEST, "data=false gives JSON, so format cannot be \"%s\"",
+                   format);
+}
+
+/* Binary formats refer to the tensor's own bytes. In JSON, empty lists take time too. */
+static double writing_cost(const reading *r, td_dtype dtype, const td_shape *shape)
+{
+    if (!r->with_data || r->encoding.format != &td_format_json)
+        return 0;
+    double count = 1;
+    for (int axis = 0; axis < shape->rank; axis++)
+        count *= (double)td_max(shape->dims[axis], 1);
+    return count * (r->encoding.base64 ? (double)td_dtype_size(dtype) : NANOSECONDS_PER_NUMBER);
+}
+
+static bool reply_with_tensor(request *rq)
+{
+    reading *r = rq->state;
+    td_tensor *tensor =
+        r->work.eval ? td_eval_results(r->work.eval).items->tensor : r->item->tensor;
+    td_description description = {r->item->name, r->item->version, tensor};
+    td_buffer *out = reply_json(rq, 200);
+    if (r->with_data) {
+        rq->reply.media_type = r->encoding.format->media_type;
+        td_stored_write(&rq->reply.payload, &description, r->encoding);
+    } else {
+        td_put_description(out, &description);
+    }
+    return !td_failed(&rq->cx);
+}
+
+static bool cut_slice(request *rq)
+{
+    reading *r = rq->state;
+    const td_result *part = td_eval_results(r->work.eval).items;
+    return compute_run(rq, writing_cost(r, part->dtype, &part->shape), reply_with_tensor);
+}
+
+bool tensor_get(request *rq)
+{
+    reading *r = request_keep(rq, sizeof *r, reading_fini);
+    if (!r || !read_data_flag(rq, &r->with_data) ||
+        (r->with_data && !read_encoding(rq, TD_ONE, &r->encoding)) ||
+        !(r->item = pin_named(rq, SHELF_TENSORS)) || !is_wanted(rq, r->item))
+        return !td_failed(&rq->cx);
+    td_tensor *whole = r->item->tensor;
+    const char *index = rq->query[QUERY_SLICE];
+    if (index)
+        return compute_indexing(rq, &r->slice, whole, NULL, index) && compute_plan(rq, cut_slice);
+    return request_then(rq, lane_for(writing_cost(r, whole->dtype, &whole->shape)),
+                        reply_with_tensor);
+}
+
+static bool store_upload(request *rq)
+{
+    td_bundle upload = {0};
+    item *it = read_upload(rq, TD_ONE, NULL, &upload)
+                   ? item_new_tensor(&rq->cx, rq->name, upload.entries.items->tensor)
+                   : NULL;
+    if (put_named(rq, SHELF_TENSORS, it, 0))
+        put_description(&rq->reply.payload.text, it);
+    item_unref(it);
+    td_bundle_fini(&upload);
+    return !td_failed(&rq->cx);
+}
+
+bool tensor_put(request *rq)
+{
+    return request_then(rq, lane_for_text(rq->body.size), store_upload);
+}
+
+bool tensor_delete(request *rq)
+{
+    return delete_named(rq, SHELF_TENSORS);
+}

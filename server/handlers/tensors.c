@@ -1,0 +1,151 @@
+/* Stored tensors in bulk: listing, exporting, importing and deleting. */
+#include <string.h>
+
+#include "proto/json/write.h"
+#include "server/handlers/common.h"
+#include "server/handlers/handlers.h"
+
+#define NANOSECONDS_PER_TENSOR 500.0
+
+/* For work that may touch every tensor of the workspace. */
+static lane lane_for_all(const request *rq, size_t most)
+{
+    snapshot snap = request_snapshot(rq);
+    size_t count = tree_size(snap.shelves[SHELF_TENSORS]);
+    snapshot_fini(&snap);
+    return lane_for((double)(count < most ? count : most) * NANOSECONDS_PER_TENSOR);
+}
+
+static void put_listed(td_buffer *out, const item *it, void *arg)
+{
+    (void)arg;
+    put_description(out, it);
+}
+
+static bool list(request *rq)
+{
+    snapshot snap = request_snapshot(rq);
+    reply_with_page(rq, snap.shelves[SHELF_TENSORS], "tensors", put_listed, NULL);
+    snapshot_fini(&snap);
+    return !td_failed(&rq->cx);
+}
+
+typedef struct gathering {
+    td_ctx *cx;
+    size_t prefix_length;
+    TD_LIST(td_named) tensors;
+} gathering;
+
+static bool gather(void *arg, item *it)
+{
+    gathering *g = arg;
+    return TD_PUSH(g->cx, &g->tensors, (td_named){it->name + g->prefix_length, it->tensor});
+}
+
+static bool export_file(request *rq)
+{
+    td_encoding encoding;
+    if (!read_encoding(rq, TD_SEVERAL, &encoding))
+        return false;
+    const char *prefix = query_text(rq, QUERY_PREFIX);
+    gathering g = {.cx = &rq->cx, .prefix_length = strlen(prefix)};
+    snapshot snap = request_snapshot(rq);
+    if (tree_walk(snap.shelves[SHELF_TENSORS], prefix, "", gather, &g)) {
+        td_contents contents = {TD_SEVERAL, .tensors = {g.tensors.items, g.tensors.count}};
+        rq->reply.status = 200;
+        rq->reply.media_type = encoding.format->media_type;
+        encoding.format->write(&rq->reply.payload, &contents);
+    }
+    td_free(g.tensors.items);
+    snapshot_fini(&snap);
+    return !td_failed(&rq->cx);
+}
+
+bool tensors_list(request *rq)
+{
+    td_encoding encoding;
+    if (!read_encoding(rq, TD_SEVERAL, &encoding))
+        return false;
+    if (encoding.format == &td_format_json)
+        return request_then(rq, lane_for_all(rq, MAX_PAGE), list);
+    if (rq->query[QUERY_LIMIT] || rq->query[QUERY_AFTER])
+        return td_fail(&rq->cx, TD_BAD_REQUEST,
+                       "limit and after are for listings: %s holds every tensor under the prefix",
+                       encoding.format->name);
+    return request_then(rq, lane_for_all(rq, SIZE_MAX), export_file);
+}
+
+static bool prepare_put(request *rq, const td_entry *entry, change *put)
+{
+    td_ctx *cx = &rq->cx;
+    const char *prefix = query_text(rq, QUERY_PREFIX);
+    size_t length = strlen(prefix) + strlen(entry->name);
+    char *name = TD_NEW(cx, &rq->arena, char, length + 1);
+    if (!name)
+        return false;
+    stpcpy(stpcpy(name, prefix), entry->name);
+    *put = (change){CHANGE_PUT, SHELF_TENSORS, .condition = request_condition(rq)};
+    if (td_name_check(cx, name, length))
+        put->item = item_new_tensor(cx, name, entry->tensor);
+    td_error_at(cx, "%s", entry->name);
+    return put->item != NULL;
+}
+
+static void reply_with_puts(request *rq, const change *puts, size_t count)
+{
+    td_buffer *out = reply_json(rq, 200);
+    td_put_open(out, '{');
+    td_put_key(out, "tensors");
+    td_put_open(out, '[');
+    for (size_t i = 0; i < count; i++)
+        put_description(out, puts[i].item);
+    td_put_close(out, ']');
+    td_put_close(out, '}');
+}
+
+static bool import(request *rq)
+{
+    td_bundle upload = {0};
+    change *puts = NULL;
+    if (read_upload(rq, TD_SEVERAL, NULL, &upload))
+        puts = TD_NEW(&rq->cx, &rq->arena, change, upload.entries.count);
+    size_t count = 0;
+    while (puts && count < upload.entries.count &&
+           prepare_put(rq, &upload.entries.items[count], &puts[count]))
+        count++;
+    if (!td_failed(&rq->cx) && request_commit(rq, puts, count))
+        reply_with_puts(rq, puts, count);
+    while (count)
+        item_unref(puts[--count].item);
+    td_bundle_fini(&upload);
+    return !td_failed(&rq->cx);
+}
+
+/* A few bytes may name a tensor, and each takes microseconds to store. */
+bool tensors_post(request *rq)
+{
+    return request_then(rq, lane_for_text(rq->body.size * 4), import);
+}
+
+static bool delete_prefix(request *rq)
+{
+    change removal = {CHANGE_REMOVE_PREFIX, SHELF_TENSORS, .name = rq->query[QUERY_PREFIX]};
+    if (!request_commit(rq, &removal, 1))
+        return false;
+    td_buffer *out = reply_json(rq, 200);
+    td_put_open(out, '{');
+    td_put_key(out, "deleted");
+    td_put_integer(out, (int64_t)removal.displaced);
+    td_put_close(out, '}');
+    return !td_failed(&rq->cx);
+}
+
+bool tensors_delete(request *rq)
+{
+    if (!*query_text(rq, QUERY_PREFIX))
+        return td_fail(&rq->cx, TD_BAD_REQUEST,
+                       "deleting several tensors needs a non-empty prefix");
+    if (rq->headers[HEADER_IF_MATCH] || rq->headers[HEADER_IF_NONE_MATCH])
+        return td_fail(&rq->cx, TD_BAD_REQUEST, "a prefix has no version for a condition to test");
+    return request_then(rq, lane_for_all(rq, SIZE_MAX), delete_prefix);
+}

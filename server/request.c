@@ -1,0 +1,150 @@
+/* The lifetime of a request, and what its steps do with it. */
+#include "server/request.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "proto/reply.h"
+
+/* In nanoseconds. A hand-off to the pool and back costs about as much as the first. */
+#define MOST_ON_IO_THREAD 50e3
+#define MOST_WHEN_SHORT 5e6
+#define PARSING_PER_BYTE 8.0
+
+request *request_new(service *s)
+{
+    request *rq = td_heap_alloc(s->runtime->heap, sizeof *rq);
+    if (!rq)
+        return NULL;
+    *rq = (request){.service = s, .reply.payload.text.cx = &rq->cx};
+    td_ctx_init(&rq->cx, s->runtime);
+    rq->cx.cancel = &rq->cancel;
+    rq->cx.pool = NULL;
+    return rq;
+}
+
+static void release_work(request *rq)
+{
+    turns_leave(&rq->service->turns, &rq->claim);
+    if (rq->state)
+        rq->state_fini(rq->state);
+    rq->state = NULL;
+    request_drop_body(rq);
+    td_ctx_fini(&rq->cx);
+}
+
+void request_free(request *rq)
+{
+    if (!rq)
+        return;
+    release_work(rq);
+    td_payload_fini(&rq->reply.payload);
+    td_arena_fini(&rq->arena);
+    td_free(rq);
+}
+
+void *request_keep(request *rq, size_t size, void (*fini)(void *state))
+{
+    rq->state_fini = fini;
+    return rq->state = td_arena_alloc(&rq->cx, &rq->arena, 1, size);
+}
+
+void request_drop_body(request *rq)
+{
+    td_free(rq->body.block);
+    rq->body = (td_body){0};
+}
+
+lane lane_for(double nanoseconds)
+{
+    return nanoseconds < MOST_ON_IO_THREAD ? LANE_IO
+           : nanoseconds < MOST_WHEN_SHORT ? LANE_SHORT
+                                           : LANE_LONG;
+}
+
+lane lane_for_text(size_t bytes)
+{
+    return lane_for((double)bytes * PARSING_PER_BYTE);
+}
+
+bool request_then(request *rq, lane needed, step *next)
+{
+    rq->next = next;
+    rq->next_lane = needed;
+    return !td_failed(&rq->cx);
+}
+
+snapshot request_snapshot(const request *rq)
+{
+    return store_snapshot(rq->service->store, rq->workspace);
+}
+
+condition request_condition(const request *rq)
+{
+    return (condition){.if_match = rq->headers[HEADER_IF_MATCH],
+                       .if_none_match = rq->headers[HEADER_IF_NONE_MATCH]};
+}
+
+bool request_take_turn(request *rq, td_names names)
+{
+    return turns_join(&rq->cx, &rq->service->turns, &rq->claim, &rq->arena, rq->workspace, names);
+}
+
+bool request_commit(request *rq, change *changes, size_t count)
+{
+    if (!store_commit(&rq->cx, rq->service->store, rq->workspace, changes, count))
+        return false;
+    turns_leave(&rq->service->turns, &rq->claim);
+    rq->cx.cancel = NULL;
+    rq->cx.deadline = 0;
+    return rq->committed = true;
+}
+
+td_buffer *reply_json(request *rq, int status)
+{
+    rq->reply.status = status;
+    rq->reply.media_type = td_format_json.media_type;
+    return &rq->reply.payload.text;
+}
+
+bool reply_add_header(request *rq, const char *name, const char *format, ...)
+{
+    char value[128];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(value, sizeof value, format, args);
+    va_end(args);
+    reply_header *header = TD_NEW(&rq->cx, &rq->arena, reply_header, 1);
+    const char *copy = header ? td_arena_copy(&rq->cx, &rq->arena, value, strlen(value) + 1) : NULL;
+    if (!copy)
+        return false;
+    *header = (reply_header){name, copy, rq->reply.headers};
+    rq->reply.headers = header;
+    return true;
+}
+
+static void reply_with_error(request *rq)
+{
+    td_ctx *cx = &rq->cx;
+    if (cx->error.code == TD_CANCELLED && atomic_load(&rq->service->draining)) {
+        td_ctx_clear(cx);
+        td_report(cx, TD_OVERLOADED, "the daemon shut down before the work was done");
+    }
+    if (rq->committed)
+        td_error_prefix(cx, "the write was made, but its reply failed: ");
+    td_error error = cx->error;
+    td_ctx_clear(cx);
+    td_payload_fini(&rq->reply.payload);
+    td_put_error(reply_json(rq, td_code_status(error.code)), &error);
+    if (error.code == TD_OVERLOADED)
+        reply_add_header(rq, "Retry-After", "1");
+    if (td_failed(cx))
+        rq->reply.status = 0;
+}
+
+void request_conclude(request *rq)
+{
+    release_work(rq);
+    if (td_failed(&rq->cx))
+        reply_with_error(rq);
+}

@@ -1,0 +1,136 @@
+/* One request, from its headers to its reply. It owns all that it points to, and knows nothing of
+ * its connection, which it may outlive.
+ *
+ * A handler is a chain of steps. Each does its part without blocking, then either writes the reply
+ * or names the next step and the lane that it needs. The scheduler does the rest. */
+#ifndef SERVER_REQUEST_H
+#define SERVER_REQUEST_H
+
+#include "proto/payload.h"
+#include "server/service.h"
+
+/* The headers that are read. A repeated one is joined with commas. */
+#define HEADERS(X)                          \
+    X(ACCEPT, "Accept")                     \
+    X(CONTENT_ENCODING, "Content-Encoding") \
+    X(CONTENT_LENGTH, "Content-Length")     \
+    X(CONTENT_TYPE, "Content-Type")         \
+    X(EXPECT, "Expect")                     \
+    X(HOST, "Host")                         \
+    X(IF_MATCH, "If-Match")                 \
+    X(IF_NONE_MATCH, "If-None-Match")       \
+    X(ORIGIN, "Origin")                     \
+    X(WORKSPACE, "Tensord-Workspace")
+
+/* Every query parameter. A route lists those that it takes. */
+#define PARAMETERS(X)       \
+    X(AFTER, "after")       \
+    X(DATA, "data")         \
+    X(DTYPE, "dtype")       \
+    X(ENCODING, "encoding") \
+    X(FORMAT, "format")     \
+    X(LIMIT, "limit")       \
+    X(PREFIX, "prefix")     \
+    X(SHAPE, "shape")       \
+    X(SLICE, "slice")
+
+#define HEADER_ENUM(id, name) HEADER_##id,
+#define PARAMETER_ENUM(id, name) QUERY_##id,
+enum {
+    HEADERS(HEADER_ENUM) HEADER_COUNT
+};
+enum {
+    PARAMETERS(PARAMETER_ENUM) QUERY_COUNT
+};
+#undef HEADER_ENUM
+#undef PARAMETER_ENUM
+
+/* Where a step runs. A request only ever moves down this list. */
+typedef enum lane {
+    LANE_IO,    /* the I/O thread, with no hand-off */
+    LANE_SHORT, /* the pool, ahead of long work and between its pieces */
+    LANE_LONG
+} lane;
+
+typedef struct request request;
+/* False if it failed, with the reason in the request's context. */
+typedef bool step(request *rq);
+
+typedef struct reply_header {
+    const char *name, *value;
+    struct reply_header *next;
+} reply_header;
+
+typedef struct reply {
+    int status;
+    const char *media_type; /* NULL if there is no body */
+    reply_header *headers;
+    td_payload payload;
+} reply;
+
+struct request {
+    td_ctx cx;
+    td_arena arena;
+    service *service;
+
+    /* What was asked. All text is decoded, and NULL if it was not given. */
+    const struct route *route;
+    const char *name; /* the path's {name} */
+    td_verb verb;     /* and its {verb} */
+    const char *headers[HEADER_COUNT];
+    const char *query[QUERY_COUNT];
+    const char *workspace;
+    td_body body;
+
+    /* The handler's progress. */
+    step *next;
+    lane next_lane;
+    claim claim; /* the next step waits until it is granted */
+    void *state;
+    void (*state_fini)(void *state);
+    bool committed;
+    reply reply;
+
+    /* The scheduler's. */
+    struct scheduler *scheduler;
+    td_task task;
+    lane lane;
+    atomic_bool cancel;
+    _Atomic uint64_t waits_until; /* its deadline while it waits, and otherwise 0 */
+    uint64_t started_at, waiting_since, waited;
+    request *next_done;
+    void *owner; /* whoever wants the reply, or NULL once nobody does */
+};
+
+/* NULL if there is no memory. */
+request *request_new(service *s);
+void request_free(request *rq);
+
+/* Zeroed memory for the steps to share, as rq->state. `fini` runs when the last step has. */
+void *request_keep(request *rq, size_t size, void (*fini)(void *state));
+void request_drop_body(request *rq);
+
+/* The lane for work of about that many nanoseconds on one core. */
+lane lane_for(double nanoseconds);
+/* The lane for parsing that much text. */
+lane lane_for_text(size_t bytes);
+/* Ends a step: `return request_then(...)`. */
+bool request_then(request *rq, lane needed, step *next);
+
+snapshot request_snapshot(const request *rq);
+/* What If-Match and If-None-Match demand. */
+condition request_condition(const request *rq);
+/* Makes the next step wait until no earlier request is updating any of these tensors. */
+bool request_take_turn(request *rq, td_names names);
+/* store_commit, after which the request gives up its turn and can no longer be stopped. */
+bool request_commit(request *rq, change *changes, size_t count);
+
+/* The buffer for the body of a JSON reply. */
+td_buffer *reply_json(request *rq, int status);
+bool reply_add_header(request *rq, const char *name, const char *format, ...) TD_PRINTF(3);
+
+/* Releases all but the reply, which becomes the context's error if there is one. A status of 0
+ * means that there was no memory even for that. */
+void request_conclude(request *rq);
+
+#endif

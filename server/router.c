@@ -1,0 +1,234 @@
+/* Matching paths, and refusing what no route takes. */
+#include "server/router.h"
+
+#include <string.h>
+
+#include "core/base/arith.h"
+#include "core/base/suggest.h"
+#include "proto/request.h"
+#include "server/access.h"
+#include "server/handlers/handlers.h"
+#include "server/url.h"
+
+#define Q(id) (1U << QUERY_##id)
+#define UPLOAD (Q(FORMAT) | Q(DTYPE) | Q(SHAPE))
+#define DOWNLOAD (Q(FORMAT) | Q(ENCODING))
+#define PAGE (Q(PREFIX) | Q(LIMIT) | Q(AFTER))
+
+static const route routes[] = {
+    {"POST", "/v1/{verb}", call_inline, .parameters = DOWNLOAD},
+    {"POST", "/v1/graphs/{name}/{verb}", call_graph, .parameters = DOWNLOAD},
+    {"POST", "/v1/ops/{name}", call_op, .parameters = DOWNLOAD},
+    {"GET", "/v1/ops", ops_list, .parameters = 0},
+
+    {"GET", "/v1/tensors/{name}", tensor_get, .parameters = DOWNLOAD | Q(SLICE) | Q(DATA)},
+    {"PUT", "/v1/tensors/{name}", tensor_put, .parameters = UPLOAD},
+    {"PATCH", "/v1/tensors/{name}", tensor_patch, .parameters = UPLOAD | Q(SLICE)},
+    {"DELETE", "/v1/tensors/{name}", tensor_delete, .parameters = 0},
+    {"GET", "/v1/tensors", tensors_list, .parameters = PAGE | Q(FORMAT)},
+    {"POST", "/v1/tensors", tensors_post, .parameters = Q(PREFIX) | Q(FORMAT) | Q(DTYPE)},
+    {"DELETE", "/v1/tensors", tensors_delete, .parameters = Q(PREFIX)},
+
+    {"GET", "/v1/graphs/{name}", graph_get, .parameters = Q(FORMAT)},
+    {"PUT", "/v1/graphs/{name}", graph_put, .parameters = 0},
+    {"DELETE", "/v1/graphs/{name}", graph_delete, .parameters = 0},
+    {"GET", "/v1/graphs", graphs_list, .parameters = PAGE},
+
+    {"GET", "/v1/status", daemon_status, .parameters = 0},
+    {"GET", "/healthz", daemon_health, .probe = true},
+    {"GET", "/readyz", daemon_readiness, .probe = true},
+};
+static const route *const routes_end = routes + TD_COUNT_OF(routes);
+
+#define NAME_OF(id, name) name,
+static const char *const header_names[HEADER_COUNT] = {HEADERS(NAME_OF)};
+static const char *const parameter_names[QUERY_COUNT] = {PARAMETERS(NAME_OF)};
+
+void router_add_header(request *rq, const char *name, const char *value)
+{
+    int id = 0;
+    while (id < HEADER_COUNT && strcasecmp(name, header_names[id]) != 0)
+        id++;
+    if (id == HEADER_COUNT || td_failed(&rq->cx))
+        return;
+    size_t length = strlen(value);
+    while (length && (value[length - 1] == ' ' || value[length - 1] == '\t'))
+        length--;
+    const char *earlier = rq->headers[id];
+    char *text =
+        TD_NEW(&rq->cx, &rq->arena, char, (earlier ? strlen(earlier) + 2 : 0) + length + 1);
+    if (text) {
+        memcpy(earlier ? stpcpy(stpcpy(text, earlier), ", ") : text, value, length);
+        rq->headers[id] = text;
+    }
+}
+
+/* One more than any route has, so that a longer path matches none. */
+enum {
+    MOST_SEGMENTS = 5
+};
+
+typedef struct segments {
+    const char *items[MOST_SEGMENTS];
+    int count;
+} segments;
+
+static bool split_path(request *rq, const char *path, segments *out)
+{
+    for (out->count = 0; *path == '/' && out->count < MOST_SEGMENTS; out->count++) {
+        size_t length = strcspn(++path, "/");
+        if (!(out->items[out->count] = url_decode(&rq->cx, &rq->arena, path, length)))
+            return false;
+        path += length;
+    }
+    return true;
+}
+
+/* How far a route's pattern agrees with a path. */
+typedef struct match {
+    int depth;        /* segments that agree */
+    const char *rest; /* of the pattern */
+    const char *name;
+    td_verb verb;
+} match;
+
+static bool starts_with(const char *pattern, const char *segment)
+{
+    size_t length = strlen(segment);
+    return strncmp(pattern + 1, segment, length) == 0 && strcspn(pattern + 1, "/") == length;
+}
+
+static bool match_segment(match *m, const char *segment)
+{
+    if (m->rest[1] != '{')
+        return starts_with(m->rest, segment);
+    if (starts_with(m->rest, "{name}")) {
+        m->name = segment;
+        return true;
+    }
+    for (m->verb = 0; m->verb < TD_VERB_COUNT; m->verb++)
+        if (strcmp(segment, td_verb_name(m->verb)) == 0)
+            return true;
+    return false;
+}
+
+/* True if all of both agrees. */
+static bool match_route(const route *r, const segments *path, match *m)
+{
+    *m = (match){.rest = r->path};
+    while (*m->rest && m->depth < path->count && match_segment(m, path->items[m->depth])) {
+        m->rest = strchrnul(m->rest + 1, '/');
+        m->depth++;
+    }
+    return !*m->rest && m->depth == path->count;
+}
+
+static void suggest_segment(td_suggestion *nearest, const char *pattern)
+{
+    char literal[32];
+    snprintf(literal, sizeof literal, "%.*s", (int)strcspn(pattern + 1, "/"), pattern + 1);
+    if (strcmp(literal, "{verb}") != 0)
+        td_suggest(nearest, literal);
+    else
+        for (td_verb verb = 0; verb < TD_VERB_COUNT; verb++)
+            td_suggest(nearest, td_verb_name(verb));
+}
+
+/* The advice is about the segment at which the routes that came furthest went astray. */
+static void refuse_path(request *rq, const segments *path, const char *raw_path)
+{
+    match m, furthest = {0};
+    for (const route *r = routes; r < routes_end; r++)
+        if (!match_route(r, path, &m) && m.depth > furthest.depth)
+            furthest = m;
+    td_suggestion nearest = {0};
+    for (const route *r = routes; r < routes_end && furthest.depth < path->count; r++) {
+        nearest.unknown = path->items[furthest.depth];
+        if (!match_route(r, path, &m) && m.depth == furthest.depth && *m.rest)
+            suggest_segment(&nearest, m.rest);
+    }
+    const char *slash = furthest.name ? "; a slash in a name is written %2F" : "";
+    td_report(&rq->cx, TD_NOT_FOUND, "there is no route %.300s%s", raw_path,
+              *nearest.text ? nearest.text : slash);
+}
+
+static void refuse_route(request *rq, const char *method, const segments *path,
+                         const char *raw_path)
+{
+    char allowed[64] = "", *end = allowed;
+    match m;
+    for (const route *r = routes; r < routes_end; r++) {
+        if (match_route(r, path, &m)) {
+            end = stpcpy(end, end > allowed ? ", " : "");
+            end = stpcpy(end, strcmp(r->method, "GET") == 0 ? "GET, HEAD" : r->method);
+        }
+    }
+    if (end == allowed)
+        refuse_path(rq, path, raw_path);
+    else if (reply_add_header(rq, "Allow", "%s", allowed))
+        td_report(&rq->cx, TD_METHOD_NOT_ALLOWED, "%.300s takes %s, not %s", raw_path, allowed,
+                  method);
+}
+
+static bool admit(request *rq, const route *r, const match *m)
+{
+    const char *encoding = rq->headers[HEADER_CONTENT_ENCODING];
+    if (!r->probe && atomic_load(&rq->service->draining))
+        return td_fail(&rq->cx, TD_OVERLOADED, "the daemon is shutting down");
+    if (encoding && *encoding && strcasecmp(encoding, "identity") != 0)
+        return td_fail(&rq->cx, TD_UNSUPPORTED_MEDIA_TYPE,
+                       "the Content-Encoding \"%s\" is not supported", encoding);
+    if (m->name && !td_name_check(&rq->cx, m->name, strlen(m->name)))
+        return false;
+    rq->route = r;
+    rq->name = m->name;
+    rq->verb = m->verb;
+    return request_then(rq, LANE_IO, r->start);
+}
+
+void router_match(request *rq, const char *method, const char *raw_path)
+{
+    segments path;
+    if (td_failed(&rq->cx) || !access_check(rq) || !split_path(rq, raw_path, &path))
+        return;
+    const char *served_as = strcmp(method, "HEAD") == 0 ? "GET" : method;
+    for (const route *r = routes; r < routes_end; r++) {
+        match m;
+        if (strcmp(r->method, served_as) == 0 && match_route(r, &path, &m)) {
+            admit(rq, r, &m);
+            return;
+        }
+    }
+    refuse_route(rq, method, &path, raw_path);
+}
+
+/* The parameter's QUERY_ number, or -1. */
+static int find_parameter(request *rq, const char *name)
+{
+    const route *r = rq->route;
+    td_suggestion nearest = {.unknown = name};
+    for (int id = 0; id < QUERY_COUNT; id++)
+        if (r->parameters >> id & 1 && strcmp(name, parameter_names[id]) == 0)
+            return id;
+    for (int id = 0; id < QUERY_COUNT; id++)
+        if (r->parameters >> id & 1)
+            td_suggest(&nearest, parameter_names[id]);
+    td_report(&rq->cx, TD_BAD_REQUEST, "%s %s takes no query parameter \"%.300s\"%s", r->method,
+              r->path, name, nearest.text);
+    return -1;
+}
+
+void router_add_parameter(request *rq, const char *name, const char *value)
+{
+    td_ctx *cx = &rq->cx;
+    if (td_failed(cx) || (!*name && !*value)) /* as in "?&a=1" */
+        return;
+    const char *decoded = url_decode(cx, &rq->arena, name, strlen(name));
+    int id = decoded ? find_parameter(rq, decoded) : -1;
+    if (id < 0)
+        return;
+    if (rq->query[id])
+        td_report(cx, TD_BAD_REQUEST, "the query gives \"%s\" twice", decoded);
+    else
+        rq->query[id] = url_decode(cx, &rq->arena, value, strlen(value));
+}

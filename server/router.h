@@ -1,0 +1,22 @@
+/* The table of routes, and the way from a request's line and headers to its first step. */
+#ifndef SERVER_ROUTER_H
+#define SERVER_ROUTER_H
+
+#include "server/request.h"
+
+typedef struct route {
+    const char *method; /* a GET also serves HEAD */
+    const char *path;   /* {name} matches any segment, and {verb} the name of a verb */
+    step *start;
+    uint32_t parameters; /* a bit for each QUERY_ that it takes */
+    bool probe;          /* a health check, which is served while the daemon drains too */
+} route;
+
+/* Call these in this order, each as often as it applies, with the text as it came. They do nothing
+ * once the request has failed. */
+void router_add_header(request *rq, const char *name, const char *value);
+void router_match(request *rq, const char *method, const char *path);
+/* With `+` already read as a space. */
+void router_add_parameter(request *rq, const char *name, const char *value);
+
+#endif

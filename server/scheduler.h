@@ -1,0 +1,31 @@
+/* Runs the steps of requests, each in the lane that it needs. For the I/O thread only. */
+#ifndef SERVER_SCHEDULER_H
+#define SERVER_SCHEDULER_H
+
+#include <uv.h>
+
+#include "server/request.h"
+
+typedef struct scheduler {
+    size_t away; /* requests that have left the I/O thread, and wait or run */
+    void (*returned)(request *rq);
+
+    pthread_mutex_t lock;
+    request *done;
+    uv_async_t wake;
+} scheduler;
+
+/* `returned` gets each request that left the I/O thread back on it, concluded. */
+bool scheduler_init(scheduler *s, uv_loop_t *loop, void (*returned)(request *rq));
+/* Once none is away. The loop must run again before `s` goes. */
+void scheduler_close(scheduler *s);
+
+/* Starts the clock and the steps. True if the request is concluded, and false if it is away. */
+bool scheduler_start(scheduler *s, request *rq);
+
+/* For a request that is away. Running work notices for itself that it must stop, but one that waits
+ * cannot. If this one waits and must stop, this says why, and it will never run another step: the
+ * client may be told at once. It is still returned later. */
+td_code scheduler_give_up(request *rq);
+
+#endif

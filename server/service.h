@@ -1,0 +1,29 @@
+/* What all requests share. */
+#ifndef SERVER_SERVICE_H
+#define SERVER_SERVICE_H
+
+#include "core/base/runtime.h"
+#include "server/config.h"
+#include "server/store/store.h"
+#include "server/store/turns.h"
+
+/* The limits that have no flag. */
+enum {
+    MAX_CONNECTIONS = 4096,
+    MAX_IDLE_SECONDS = 60,
+    MAX_WORKSPACES = 1024,
+    MAX_TENSORS = 1000000,
+    MAX_GRAPHS = 10000,
+    MAX_PAGE = 1000
+};
+
+typedef struct service {
+    const config *config;
+    td_runtime *runtime;
+    store *store;
+    turns turns;
+    bool loopback; /* only this machine can connect */
+    atomic_bool draining;
+} service;
+
+#endif
