@@ -16,11 +16,12 @@
 TD_PICK_BY_ISA(td_tile_kernels, td_tiles)
 
 enum {
-    BOX_BYTES = 128 << 10,   /* with what it is read from, stays in a level 2 cache */
-    STREAM_BYTES = 12 << 20, /* a larger result would not be found in cache by its reader */
+    BOX_BYTES = 128 << 10,  /* with what it is read from, stays in a level 2 cache */
+    STREAM_BYTES = 8 << 20, /* a larger result would not be found in cache by its reader */
     MOST_CELL_BYTES = 256,
-    FEW_CELLS = 64, /* a tile with fewer costs more to start than to copy */
-    LONG_RUN = 256, /* bytes */
+    FEW_CELLS = 64,  /* a tile with fewer costs more to start than to copy */
+    LONG_RUN = 256,  /* bytes; shorter runs are not worth a detour through scratch */
+    LONG_ROW = 4096, /* bytes; rows this long are streamed straight from their source */
     LINE = 64,
 };
 
@@ -76,21 +77,42 @@ static void nest_init(nest *n, const td_view *to, const td_view *from)
 
 /* ---- One box, tile by tile ---- */
 
-/* Gives `kernel` the tiles that span the axes `across` and `down`. */
+static int64_t reading_step(axis a)
+{
+    return a.from ? llabs(a.from) : INT64_MAX;
+}
+
+/* Lists the axes from the one along which `from` is densest. Broadcast axes come last. */
+static void reading_order(const nest *n, int *order)
+{
+    for (int i = 0; i < n->rank; i++) {
+        int at = i;
+        for (; at > 0 && reading_step(n->axes[i]) < reading_step(n->axes[order[at - 1]]); at--)
+            order[at] = order[at - 1];
+        order[at] = i;
+    }
+}
+
+/* Gives `kernel` the tiles that span the axes `across` and `down`, in reading order. */
 static void walk(const nest *n, td_tile_fn *kernel, int across, int down)
 {
     axis cols = n->axes[across], rows = n->axes[down];
     td_plane to = {n->to, rows.to, cols.to}, from = {n->from, rows.from, cols.from};
-    int64_t index[TD_MAX_RANK] = {0};
+    int order[TD_MAX_RANK];
+    int64_t index[TD_MAX_RANK];
+    reading_order(n, order);
+    for (int i = 0; i < n->rank; i++)
+        index[i] = 0;
     for (int i = 0; i < n->rank;) {
         kernel(n->cell, rows.count, cols.count, &to, &from);
         for (i = 0; i < n->rank; i++) {
-            if (i == across || i == down)
+            if (order[i] == across || order[i] == down)
                 continue;
-            bool wraps = ++index[i] == n->axes[i].count;
-            int64_t steps = wraps ? 1 - index[i] : 1;
-            to.data += steps * n->axes[i].to;
-            from.data += steps * n->axes[i].from;
+            axis a = n->axes[order[i]];
+            bool wraps = ++index[i] == a.count;
+            int64_t steps = wraps ? 1 - a.count : 1;
+            to.data += steps * a.to;
+            from.data += steps * a.from;
             if (!wraps)
                 break;
             index[i] = 0;
@@ -103,9 +125,9 @@ static int reading_axis(const nest *n)
 {
     int best = 0;
     for (int i = 1; i < n->rank; i++)
-        if (n->axes[i].from && llabs(n->axes[i].from) < llabs(n->axes[best].from))
+        if (reading_step(n->axes[i]) < reading_step(n->axes[best]))
             best = i;
-    return best;
+    return n->axes[0].from ? best : 0;
 }
 
 static int longest_axis_but(const nest *n, int other)
@@ -128,7 +150,7 @@ static void copy_box(const td_tile_kernels *kernels, const nest *box)
     walk(box, kernels->copy, across, down);
 }
 
-/* Merges the inner axes over which `to` is contiguous into axis 0, and leaves `from` unset. */
+/* How many inner axes `to` is contiguous over, and how many bytes they span. */
 static int contiguous_axes(const nest *n, int64_t *bytes)
 {
     int count = 0;
@@ -207,10 +229,14 @@ static int64_t cut_boxes(job *j)
     return boxes;
 }
 
+/* Consecutive boxes continue each other's reads. */
 static nest box_at(const job *j, int64_t piece)
 {
     nest box = j->whole;
-    for (int i = 0; i < box.rank; i++) {
+    int order[TD_MAX_RANK];
+    reading_order(&box, order);
+    for (int at = 0; at < box.rank; at++) {
+        int i = order[at];
         axis *a = &box.axes[i];
         int64_t boxes = td_ceil_div(a->count, j->extents[i]), first = piece % boxes * j->extents[i];
         piece /= boxes;
@@ -229,7 +255,7 @@ static void copy_piece(void *arg, int64_t piece, void *scratch)
     contiguous_axes(&box, &run);
     bool streams = j->streams && run >= LONG_RUN;
     bool scatters = reading_axis(&box) > 0 && run >= LONG_RUN && run < nest_bytes(&box);
-    if (streams && is_contiguous(&box, box.axes[0]) && box.axes[0].count * box.cell >= 4096)
+    if (streams && is_contiguous(&box, box.axes[0]) && box.axes[0].count * box.cell >= LONG_ROW)
         walk(&box, j->kernels->stream, 0, 1);
     else if (streams || scatters)
         stage_box(j->kernels, streams ? j->kernels->stream : j->kernels->copy, &box, scratch);
@@ -239,20 +265,32 @@ static void copy_piece(void *arg, int64_t piece, void *scratch)
         j->kernels->fence();
 }
 
+/* Of a view of rank 2 or less, with axes of size 1 put before those that it has. */
+static td_plane plane_of(const td_view *view, int64_t size)
+{
+    int rank = view->shape.rank;
+    return (td_plane){view->data, rank > 1 ? view->strides[0] * size : 0,
+                      rank > 0 ? view->strides[rank - 1] * size : 0};
+}
+
 bool td_copy(td_ctx *cx, const td_view *to, const td_view *from)
 {
-    if (td_shape_count(&to->shape) == 0)
+    int64_t count = td_shape_count(&to->shape), size = (int64_t)td_dtype_size(to->dtype);
+    if (count == 0)
         return !td_failed(cx);
-    job j; /* not zeroed: most copies are small */
-    j.kernels = td_tiles_for(cx->isa);
-    nest_init(&j.whole, to, from);
-    int64_t bytes = nest_bytes(&j.whole);
-    if (bytes <= BOX_BYTES) {
-        copy_box(j.kernels, &j.whole);
+    if (count * size <= BOX_BYTES && to->shape.rank <= 2) { /* one tile as it stands */
+        int64_t rows = to->shape.rank == 2 ? to->shape.dims[0] : 1;
+        td_copy_tile(cx->isa, size, rows, count / rows, plane_of(to, size), plane_of(from, size));
         return !td_failed(cx);
     }
-    j.streams = bytes >= STREAM_BYTES;
-    return td_parallel(cx, cut_boxes(&j), copy_piece, &j);
+    job j; /* not zeroed: most copies are small */
+    j.kernels = td_tiles_for(cx->isa);
+    j.streams = count * size >= STREAM_BYTES;
+    nest_init(&j.whole, to, from);
+    if (count * size > BOX_BYTES)
+        return td_parallel(cx, cut_boxes(&j), copy_piece, &j);
+    copy_box(j.kernels, &j.whole);
+    return !td_failed(cx);
 }
 
 void td_copy_tile(td_isa isa, size_t size, int64_t rows, int64_t cols, td_plane to, td_plane from)

@@ -2,6 +2,8 @@
  * that overlaps the one before it, so no loop needs a mask or a scalar tail. */
 #include "core/kernel/copy_tile.h"
 
+#include <stdlib.h>
+
 #include "core/base/arith.h"
 #include "core/kernel/simd/lanes.h"
 #include "core/kernel/variant.h"
@@ -12,6 +14,7 @@
 enum {
     VECTOR = sizeof(lanes),
     LINE = 64,
+    ROWS_AHEAD = 4,
     LONG_CELL = 512 /* from here on, the C library's memcpy is quicker */
 };
 
@@ -47,10 +50,18 @@ SPECIALISED void move(int unit, int64_t bytes, char *to, const char *from)
     memcpy(to + bytes - unit, from + bytes - unit, unit);
 }
 
+/* The inner loop follows `from`, whose misses stall the core, unless it would be very short. */
+SPECIALISED bool is_better_turned(tile t)
+{
+    if (t.cols < 8 || t.rows < 8)
+        return t.rows > t.cols;
+    return t.from.row_stride && llabs(t.from.row_stride) < llabs(t.from.col_stride);
+}
+
 /* A `unit` of 0 leaves each cell to memcpy. */
 SPECIALISED void move_cells(int unit, int64_t cell, tile t)
 {
-    if (t.cols < 8 && t.rows > t.cols)
+    if (is_better_turned(t))
         t = turned(t);
     for (int64_t row = 0; row < t.rows; row++) {
         char *to = at(t.to, row, 0);
@@ -96,15 +107,19 @@ SPECIALISED void pick_rows(int size, int step, tile t)
 
 /* ---- Transposes: rows are contiguous in `to`, and columns in `from` ---- */
 
-/* One block: a lane's worth of rows, and a vector's worth of columns. */
-SPECIALISED void transpose_block(int size, tile t, int64_t row, int64_t col)
+/* One block: a lane's worth of rows, and a vector's worth of columns. It reads only the first
+ * `cols` of its columns and writes only the first `rows` of its rows, but each of those in full. */
+SPECIALISED void transpose_block(int size, int64_t rows, int64_t cols, tile t, int64_t row,
+                                 int64_t col)
 {
     const int count = LANE_BYTES / size;
+    const char *from = t.from.data + row * size + col * t.from.col_stride;
+    char *to = t.to.data + row * t.to.row_stride + col * size;
     lanes v[LANE_BYTES], zipped[LANE_BYTES];
 #pragma GCC unroll 16
     for (int i = 0; i < count; i++)
-        v[i] = lanes_gather(t.from.data + row * size + (col + i) * t.from.col_stride,
-                            count * t.from.col_stride);
+        v[i] = lanes_gather(from + (i < cols ? i : 0) * t.from.col_stride,
+                            from + (i + count < cols ? i + count : 0) * t.from.col_stride);
 #pragma GCC unroll 4
     for (int round = 0; round < __builtin_ctz(count); round++) {
 #pragma GCC unroll 16
@@ -116,16 +131,62 @@ SPECIALISED void transpose_block(int size, tile t, int64_t row, int64_t col)
     }
 #pragma GCC unroll 16
     for (int i = 0; i < count; i++)
-        lanes_store(t.to.data + (row + i) * t.to.row_stride + col * size, v[i]);
+        if (i < rows)
+            lanes_store(to + i * t.to.row_stride, v[i]);
 }
 
-/* Reads a few columns from end to end, and then the next few. */
+/* Asks for one line of each of `width` columns. Called for every line in turn, it covers them all.
+ * Each column is a line further on than the last, or at a power-of-two stride they would all land
+ * in one cache set. */
+SPECIALISED void prefetch_strip(int width, const char *strip, int64_t stride, int64_t bytes,
+                                int64_t line)
+{
+#pragma GCC unroll 8
+    for (int i = 0; i < width; i++) {
+        line = line + LINE < bytes ? line + LINE : 0;
+        __builtin_prefetch(strip + i * stride + line, 0, 2);
+    }
+}
+
+/* Reads a strip of columns from end to end, and meanwhile asks for the next, as the columns are too
+ * short for the hardware to see them coming. After the last strip comes the tile below. */
 SPECIALISED void transpose(int size, tile t)
 {
     const int height = LANE_BYTES / size, width = VECTOR / size;
-    for (int64_t col = 0; col < t.cols; col += width)
-        for (int64_t row = 0; row < t.rows; row += height)
-            transpose_block(size, t, td_min(row, t.rows - height), td_min(col, t.cols - width));
+    for (int64_t next = width; next < t.cols + width; next += width) {
+        int64_t col = td_min(next, t.cols) - width;
+        const char *ahead = next < t.cols ? at(t.from, 0, next) : at(t.from, t.rows, 0);
+        for (int64_t row = 0; row < t.rows; row += height) {
+            if (row * size % LINE == 0)
+                prefetch_strip(width, ahead, t.from.col_stride, t.rows * size, row * size);
+            transpose_block(size, height, width, t, td_min(row, t.rows - height), col);
+        }
+    }
+}
+
+/* Dense rows that are shorter than a vector. Each store spills into the rows after its own, which
+ * are written later. Returns the last rows, which have nothing to spill into. */
+SPECIALISED tile transpose_few_cols(int size, tile t)
+{
+    const int height = LANE_BYTES / size, width = VECTOR / size;
+    for (; (t.rows - height + 1) * t.cols >= width; t.rows -= height) {
+        transpose_block(size, height, t.cols, t, 0, 0);
+        t.to.data += height * t.to.row_stride;
+        t.from.data += LANE_BYTES;
+    }
+    return t;
+}
+
+/* Dense columns that are shorter than a lane. Returns the last ones, whose loads would overrun. */
+SPECIALISED tile transpose_few_rows(int size, tile t)
+{
+    const int height = LANE_BYTES / size, width = VECTOR / size;
+    for (; (t.cols - width + 1) * t.rows >= height; t.cols -= width) {
+        transpose_block(size, t.rows, width, t, 0, 0);
+        t.to.data += VECTOR;
+        t.from.data += width * t.from.col_stride;
+    }
+    return t;
 }
 
 /* `count` columns become dense rows, as when planes of colour become pixels. */
@@ -152,12 +213,15 @@ SPECIALISED void deinterleave(int size, int count, tile t)
                    size);
 }
 
-/* False if the tile is too narrow for blocks, and not one of the narrow kinds that are common. */
-SPECIALISED bool try_transpose(int size, tile t)
+/* ---- Choosing ---- */
+
+/* This and the next return the part of the tile that they found no vector loop for. */
+SPECIALISED tile transpose_most(int size, tile t)
 {
+    bool tall = t.rows >= LANE_BYTES / size, wide = t.cols >= VECTOR / size;
     int64_t planes = t.to.row_stride == t.cols * size ? t.cols : 0;
     int64_t channels = t.from.col_stride == t.rows * size ? t.rows : 0;
-    if (t.rows >= LANE_BYTES / size && t.cols >= VECTOR / size)
+    if (tall && wide)
         transpose(size, t);
     else if (planes == 2)
         interleave(size, 2, t);
@@ -171,35 +235,36 @@ SPECIALISED bool try_transpose(int size, tile t)
         deinterleave(size, 3, t);
     else if (channels == 4)
         deinterleave(size, 4, t);
+    else if (planes > 4 && tall)
+        return transpose_few_cols(size, t);
+    else if (channels > 4 && wide)
+        return transpose_few_rows(size, t);
     else
-        return false;
-    return true;
+        return t;
+    return (tile){0};
 }
 
-/* ---- Choosing ---- */
-
-SPECIALISED bool try_vectors(int size, tile t)
+SPECIALISED tile copy_most(int size, tile t)
 {
     int64_t row_bytes = t.cols * size;
-    if (t.from.row_stride == size && t.from.col_stride && try_transpose(size, t))
-        return true;
     if (t.from.col_stride == 0 && row_bytes >= VECTOR)
         fill_rows(size, VECTOR, t);
     else if (t.from.col_stride == 0 && row_bytes >= 8)
         fill_rows(size, 8, t);
+    else if (t.from.row_stride == size)
+        return transpose_most(size, t);
     else if (t.from.col_stride == -size && row_bytes >= VECTOR)
         pick_rows(size, -1, t);
     else if (t.from.col_stride == 2 * (int64_t)size && row_bytes >= VECTOR)
         pick_rows(size, 2, t);
     else
-        return false;
-    return true;
+        return t;
+    return (tile){0};
 }
 
 SPECIALISED void copy_elements(int size, tile t)
 {
-    if (t.to.col_stride != size || !try_vectors(size, t))
-        move_cells(size, size, t);
+    move_cells(size, size, t.to.col_stride == size ? copy_most(size, t) : t);
 }
 
 /* Makes the rows run where `to` is contiguous, if it is anywhere. */
@@ -241,16 +306,21 @@ static void copy(int64_t cell, int64_t rows, int64_t cols, const td_plane *to, c
 
 /* ---- Past the caches ---- */
 
-/* Only whole lines are streamed: a part of one would cost a read and a write of memory. */
+/* Only whole lines are streamed. A part of one has to be read first, so it is asked for early. */
 static void stream(int64_t cell, int64_t rows, int64_t cols, const td_plane *to_plane,
                    const td_plane *from_plane)
 {
-    int64_t bytes = cols * cell;
+    int64_t bytes = cols * cell, stride = to_plane->row_stride;
+    bool ragged = ((uintptr_t)to_plane->data | (uintptr_t)(stride | bytes)) % LINE;
     for (int64_t row = 0; row < rows; row++) {
         char *to = at(*to_plane, row, 0);
         const char *from = at(*from_plane, row, 0);
         int64_t head = td_min(bytes, (int64_t)(-(uintptr_t)to % LINE));
         int64_t end = bytes - (bytes - head) % LINE;
+        if (ragged && row + ROWS_AHEAD < rows) {
+            __builtin_prefetch(to + ROWS_AHEAD * stride, 1);
+            __builtin_prefetch(to + ROWS_AHEAD * stride + bytes - 1, 1);
+        }
         if (head)
             memcpy(to, from, head);
 #pragma GCC unroll 4

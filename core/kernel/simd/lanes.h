@@ -17,7 +17,7 @@
 #define LANE_BYTES 16
 
 /* Each form defines:
- *  lanes_gather(from, step)        lane i comes from `from + i * step`
+ *  lanes_gather(first, second)     a lane from each address, or from the first if there is one lane
  *  lanes_zip(a, b, size, high)     within each lane, the elements of the low or high halves in turn
  *  lanes_stream(to, v)             stores to an aligned address, past the caches if it can
  *  lanes_fence()                   orders streamed stores before later ones */
@@ -26,9 +26,9 @@
 
 typedef __m256i lanes;
 
-static inline lanes lanes_gather(const char *from, int64_t step)
+static inline lanes lanes_gather(const char *first, const char *second)
 {
-    return _mm256_loadu2_m128i((const void *)(from + step), (const void *)from);
+    return _mm256_loadu2_m128i((const void *)second, (const void *)first);
 }
 
 static inline lanes lanes_zip(lanes a, lanes b, int size, bool high)
@@ -115,10 +115,10 @@ static inline void lanes_store(char *to, lanes v)
 }
 
 #if !defined(__AVX2__)
-static inline lanes lanes_gather(const char *from, int64_t step)
+static inline lanes lanes_gather(const char *first, const char *second)
 {
-    (void)step;
-    return lanes_load(from);
+    (void)second;
+    return lanes_load(first);
 }
 #endif
 

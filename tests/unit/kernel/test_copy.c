@@ -107,7 +107,7 @@ static void check_tiles(td_ctx *cx, td_dtype dtype, int64_t rows, int64_t cols)
 
 static void tiles_of_every_layout_and_edge(void **state)
 {
-    static const int64_t sizes[] = {0, 1, 2, 3, 4, 5, 7, 8, 9, 16, 17, 32, 33, 67};
+    static const int64_t sizes[] = {0, 1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 67};
     for (size_t d = 0; d < TD_COUNT_OF(dtypes); d++)
         for (size_t r = 0; r < TD_COUNT_OF(sizes); r++)
             for (size_t c = 0; c < TD_COUNT_OF(sizes); c++)
