@@ -1,0 +1,24 @@
+# Benchmarks, and the environments that hold the peers. docs/performance.md has the method.
+
+PEERS := build/peers
+# OpenBLAS and a threaded oneDNN live apart, since PyTorch pins other builds of both.
+PEERS_BLAS := build/peers-blas
+
+.PHONY: bench peers
+
+bench: peers $(PEERS_BLAS)/conda-meta/history ## time the daemon beside its peers (ROWS=..., QUICK=1)
+	@deploy/install-deps.sh build
+	@$(MAKE) --silent all $(ISAS:%=$(BUILD)/tests/bench/peak-%)
+	@$(PEERS)/bin/python -m tests.bench --build $(BUILD) $(if $(QUICK),--quick) $(ROWS)
+
+peers: $(PEERS)/conda-meta/history ## install PyTorch and JAX under build/, with micromamba
+
+$(PEERS)/conda-meta/history:
+	@deploy/install-conda.sh $(PEERS) python=3.12 pytorch-cpu jax 'jaxlib=*=cpu*' numpy scipy pytest
+
+$(PEERS_BLAS)/conda-meta/history: | peers
+	@deploy/install-conda.sh $(PEERS_BLAS) libopenblas 'onednn=3.*=omp*'
+
+$(BUILD)/tests/bench/peak-%: tests/bench/peak.c $(BUILD)/libtensord.a
+	@mkdir -p $(@D)
+	$(COMPILE) -O3 -ffp-contract=fast $(ISA_FLAGS_$*) -o $@ $^ $(CORE_LIBS)

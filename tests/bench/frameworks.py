@@ -1,0 +1,67 @@
+"""PyTorch and JAX as peers. Each is imported only in the process that times it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tests.bench.rows import Array, Row
+from tests.bench.side import Side
+
+
+class Torch(Side):
+    def __init__(self, compiled: bool) -> None:
+        import torch
+
+        self.torch = torch
+        self.compiled = compiled
+
+    def load(self, row: Row) -> bool:
+        inputs = {
+            name: self.torch.from_numpy(array).requires_grad_(name in row.wrt)
+            for name, array in row.make_inputs().items()
+        }
+        self.inputs = list(inputs.values())
+        self.wrt = [inputs[name] for name in row.wrt]
+        self.formula: Callable[..., Any] = partial(row.torch, self.torch)
+        if self.compiled:
+            self.torch.compiler.reset()
+            self.formula = self.torch.compile(self.formula, dynamic=False)
+        return True
+
+    def change(self, value: int) -> None:
+        self.inputs[0].detach().view(-1)[0] = value
+
+    def call(self) -> None:
+        out = self.formula(*self.inputs)
+        self.kept = self.torch.autograd.grad(out, self.wrt) if self.wrt else [out]
+
+    def fetch(self) -> list[Array]:
+        return [tensor.numpy() for tensor in self.kept]
+
+
+class Jax(Side):
+    def __init__(self) -> None:
+        import jax
+
+        self.jax = jax
+        self.set_first = jax.jit(lambda x, value: x.at[(0,) * x.ndim].set(value), donate_argnums=0)
+
+    def load(self, row: Row) -> bool:
+        self.jax.config.update("jax_enable_x64", row.dtype == "float64")
+        self.inputs = [self.jax.numpy.array(array) for array in row.make_inputs().values()]
+        self.dtype = np.dtype(row.dtype)
+        formula = partial(row.jax, self.jax)
+        wrt = [list(row.inputs).index(name) for name in row.wrt]
+        self.formula = self.jax.jit(self.jax.grad(formula, wrt) if wrt else formula)
+        return True
+
+    def change(self, value: int) -> None:
+        self.inputs[0] = self.set_first(self.inputs[0], self.dtype.type(value)).block_until_ready()
+
+    def call(self) -> None:
+        self.kept = self.jax.block_until_ready(self.formula(*self.inputs))
+
+    def fetch(self) -> list[Array]:
+        return [np.asarray(array) for array in self.jax.tree.leaves(self.kept)]
