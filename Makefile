@@ -27,7 +27,7 @@ objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(call sources,$(1))))
 .SECONDARY:
 .PHONY: all deps run clean help
 
-all: $(BUILD)/libtensord.a $(if $(wildcard server/*.c),$(BUILD)/tensord) ## build; installs nothing
+all: $(BUILD)/libtensord.a $(BUILD)/tensord ## build; installs nothing
 
 deps: ## install the packages that building and testing need, if any are missing
 	@deploy/install-deps.sh build test

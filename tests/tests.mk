@@ -11,7 +11,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 test: ## install what is missing, then run the C tests and the API tests
 	@deploy/install-deps.sh build test
 	@$(MAKE) test-unit
-	@$(if $(wildcard tests/api/api.mk),$(MAKE) test-api)
+	@$(MAKE) test-api
 
 test-sanitize: ## the same under AddressSanitizer and UndefinedBehaviorSanitizer
 	@$(MAKE) test BUILD=$(BUILD)/sanitize SANITIZE='$(SANITIZERS)' CFLAGS='-O1 -g1'

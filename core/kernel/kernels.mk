@@ -8,9 +8,12 @@ ISAS := portable $(ISAS_$(MACHINE))
 ISA_FLAGS_avx2 := -mavx2 -mfma
 ISA_FLAGS_avx512 := -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512
 
+# Under a sanitizer, -O3 takes eight times as long to compile.
+KERNEL_LEVEL := $(if $(SANITIZE),-O1,-O3)
+
 # Neither errno nor the exception flags are ever read, and keeping them stops loops from
 # vectorising. Nothing here changes a result, as -ffast-math would.
-KERNEL_FLAGS := -O3 -fno-math-errno -fno-trapping-math -ffp-contract=off
+KERNEL_FLAGS := $(KERNEL_LEVEL) -fno-math-errno -fno-trapping-math -ffp-contract=off
 
 # $(1) is the folder, $(2) the instruction set, and $(3) the bits of `real`, if any.
 define kernel_variant
