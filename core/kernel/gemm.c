@@ -51,10 +51,11 @@ static char *sums_of(const job *j, int64_t part)
     return part ? j->workspace + (part - 1) * bytes : j->plan.product.c;
 }
 
-static td_product item_of(const td_gemm_plan *plan, td_product p, int64_t item)
+/* Moves `p` from a window on the first product to the same window on another. */
+static void move_to_item(const td_gemm_plan *plan, td_product *p, int64_t item)
 {
     int64_t size = element_size(plan);
-    p.c += item * plan->product.m * plan->product.n * size;
+    p->c += item * plan->product.m * plan->product.n * size;
     for (int i = 0; i < plan->batch_rank; i++) {
         const td_batch_axis *axis = &plan->batch[i];
         int64_t index = item;
@@ -62,10 +63,9 @@ static td_product item_of(const td_gemm_plan *plan, td_product p, int64_t item)
             index = item % axis->count;
             item /= axis->count;
         }
-        p.a.data += index * axis->a_stride * size;
-        p.b.data += index * axis->b_stride * size;
+        p->a.data += index * axis->a_stride * size;
+        p->b.data += index * axis->b_stride * size;
     }
-    return p;
 }
 
 /* Takes the last digit, of base `count`, off a piece's number. */
@@ -101,13 +101,14 @@ static void multiply_piece(void *arg, int64_t piece, void *scratch)
     p.m = rows.count;
     p.n = cols.count;
     p.k = span.count;
-    p.a = td_matrix_at(b, p.a, rows.start, span.start);
-    p.b = td_matrix_at(b, p.b, span.start, cols.start);
+    p.a = td_matrix_at(b, &p.a, rows.start, span.start);
+    p.b = td_matrix_at(b, &p.b, span.start, cols.start);
     p.c = sums_of(j, piece) + (rows.start * p.c_stride + cols.start) * element_size(plan);
     p.accumulate = j->round > 0;
     for (int64_t i = 0; i < items.count; i++) {
-        td_product item = item_of(plan, p, j->items.start + items.start + i);
-        td_blocking_run(b, &item, packed, scratch);
+        td_product item = p;
+        move_to_item(plan, &item, j->items.start + items.start + i);
+        td_blocking_run(b, &item, &packed, scratch);
     }
 }
 
@@ -126,10 +127,11 @@ static void pack_piece(void *arg, int64_t piece, void *scratch)
     const td_blocking *b = &j->plan.blocking;
     int64_t col = take_digit(&piece, td_ceil_div(j->cols.count, b->width)) * b->width;
     int64_t row = piece * b->depth, rows = td_min(b->depth, j->packed_k.count - row);
-    td_matrix whole = item_of(&j->plan, j->plan.product, j->items.start).b;
-    b->kernels->pack(td_packed_panels(b, j->packed, row, rows, col),
-                     td_matrix_at(b, whole, j->packed_k.start + row, j->cols.start + col), rows,
-                     td_min(b->width, j->cols.count - col));
+    td_product item = j->plan.product;
+    move_to_item(&j->plan, &item, j->items.start);
+    td_matrix from = td_matrix_at(b, &item.b, j->packed_k.start + row, j->cols.start + col);
+    td_panels to = td_packed_panels(b, &j->packed, row, rows, col);
+    b->kernels->pack(&to, &from, rows, td_min(b->width, j->cols.count - col));
 }
 
 /* Packs rows `k` of the window's columns of b, one block to a piece. */

@@ -10,10 +10,11 @@ TD_PICK_BY_REAL(td_gemm_kernels, td_gemm_kernels)
 
 enum {
     A_SCRATCH_BYTES = 112 << 10, /* the rest of the scratch is for b */
-    A_COPY_ROWS = 48,            /* whole strips, and whole cache lines of a column */
-    L1_SHARE_BYTES = 16 << 10,   /* an operand this small stays in L1, whatever its strides */
-    DOT_DEPTH = 4096,            /* spread over the lanes of two vectors */
-    PREFETCHING_STRIPS = 8       /* the last of a block, which fetch the next block between them */
+    PAGE_BYTES = 4096,
+    A_COPY_ROWS = 48,          /* whole strips, and whole cache lines of a column */
+    L1_SHARE_BYTES = 16 << 10, /* an operand this small stays in L1, whatever its strides */
+    DOT_DEPTH = 4096,          /* spread over the lanes of two vectors */
+    PREFETCHING_STRIPS = 8     /* the last of a block, which fetch the next block between them */
 };
 
 static td_matrix transposed(td_matrix x)
@@ -66,22 +67,34 @@ td_blocking td_blocking_choose(td_isa isa, td_dtype dtype, td_product *p)
     return b;
 }
 
+/* These spare tiny products some divisions. `unit` is a power of two. */
+static int64_t align(int64_t count, int64_t unit)
+{
+    return (count + unit - 1) & -unit;
+}
+
+static int64_t whole_units(int64_t count, int64_t unit)
+{
+    return count >> __builtin_ctzll((uint64_t)unit);
+}
+
 static int64_t panel_width(const td_gemm_kernels *kernels, int64_t cols)
 {
-    return cols < kernels->tile_cols ? td_round_up(cols, kernels->lanes) : kernels->tile_cols;
+    return td_min(align(cols, kernels->lanes), kernels->tile_cols);
 }
 
 int64_t td_packed_row(const td_blocking *b, int64_t cols)
 {
-    return td_round_up(cols, panel_width(b->kernels, cols));
+    const td_gemm_kernels *kernels = b->kernels;
+    return align(cols, cols < kernels->tile_cols ? kernels->lanes : kernels->tile_cols);
 }
 
-td_panels td_packed_panels(const td_blocking *b, td_packed packed, int64_t row, int64_t rows,
+td_panels td_packed_panels(const td_blocking *b, const td_packed *packed, int64_t row, int64_t rows,
                            int64_t col)
 {
-    int64_t width = panel_width(b->kernels, packed.cols);
-    int64_t offset = (row ? row * td_packed_row(b, packed.cols) : 0) + (packed.col + col) * rows;
-    return (td_panels){packed.band + offset * b->kernels->size, width, rows * width};
+    int64_t width = panel_width(b->kernels, packed->cols);
+    int64_t offset = row * td_packed_row(b, packed->cols) + (packed->col + col) * rows;
+    return (td_panels){packed->band + offset * b->kernels->size, width, rows * width};
 }
 
 /* A strip of one or two rows has too few sums to hide an FMA's latency, so the last two share. */
@@ -92,114 +105,153 @@ static int64_t strip_rows(int64_t left)
     return left > TD_TILE_ROWS ? (left + 1) / 2 : left;
 }
 
-/* The whole tiles, then the narrow one. */
+/* The whole tiles, then the narrow one. Uses up `s`. */
 static void multiply_strip(const td_gemm_kernels *kernels, td_strip *s, int64_t rows, int64_t cols)
 {
     td_strip_fn *const *by_vectors = kernels->strips[rows - 1];
-    int lane_bits = __builtin_ctzll((uint64_t)kernels->lanes);
     int64_t rest = cols & (kernels->tile_cols - 1);
-    s->tiles = cols >> __builtin_ctzll((uint64_t)kernels->tile_cols);
+    s->tiles = whole_units(cols, kernels->tile_cols);
     s->last_lanes = (int)kernels->lanes;
     if (s->tiles)
-        by_vectors[(kernels->tile_cols - 1) >> lane_bits](s);
+        by_vectors[whole_units(kernels->tile_cols - 1, kernels->lanes)](s);
     if (rest) {
         s->b.data += s->tiles * s->b.panel_stride * kernels->size;
         s->c += (cols - rest) * kernels->size;
+        s->ahead.start += (uintptr_t)(s->tiles * s->ahead.tile_bytes);
+        s->ahead.tiles -= s->tiles;
         s->tiles = 1;
         s->last_lanes = (int)((rest - 1) & (kernels->lanes - 1)) + 1;
-        by_vectors[(rest - 1) >> lane_bits](s);
+        by_vectors[whole_units(rest - 1, kernels->lanes)](s);
     }
 }
 
-/* `next` is a block like `panels` that will be needed after it, or 0. */
-static void multiply_block(const td_blocking *b, const td_product *p, td_panels panels,
-                           uintptr_t next, char *scratch)
+/* A block of b, ready for the tiles. */
+typedef struct ready_block {
+    td_panels panels;
+    uintptr_t next; /* where the one after it probably lies, or 0 */
+} ready_block;
+
+/* The last strips over a block share the fetching of the next one, so that memory and arithmetic
+ * overlap even when there are few. The others fetch the rows of the strip that follows. */
+static td_ahead look_ahead(const td_blocking *b, const td_product *p, const ready_block *block,
+                           const td_matrix *a, int64_t rows_below)
 {
     const td_gemm_kernels *kernels = b->kernels;
-    int64_t strips = td_ceil_div(p->m, TD_TILE_ROWS);
-    int64_t fetching = next ? td_min(strips, PREFETCHING_STRIPS) : 0;
-    int64_t step = next ? td_ceil_div(kernels->tile_cols * kernels->size, fetching) : 0;
-    td_strip s = {.depth = p->k, .c_stride = p->c_stride, .accumulate = p->accumulate};
-    for (int64_t top = 0, end; top < p->m; top = end) {
-        td_matrix a = td_matrix_at(b, p->a, top, 0);
-        end = b->pack_a ? td_min(top + A_COPY_ROWS, p->m) : p->m;
-        if (b->pack_a) {
-            int64_t stride =
-                td_round_up(p->k, 16) | 16; /* no power of two, to use all cache sets */
-            kernels->pack((td_panels){scratch, stride, 0}, a, end - top, p->k);
-            a = (td_matrix){scratch, stride, 1};
-        }
-        for (int64_t i = top, rows; i < end; i += rows, strips--) {
-            rows = strip_rows(end - i);
-            s.a = td_matrix_at(b, a, i - top, 0);
-            s.b = panels;
-            s.c = p->c + i * p->c_stride * kernels->size;
-            s.next_a = (uintptr_t)s.a.data + (uintptr_t)(rows * a.row_stride * kernels->size);
-            s.next_b = (uintptr_t)panels.data;
-            s.next_b_step = 0;
-            if (strips <= fetching) {
-                s.next_b = next;
-                s.next_b_step = step;
-                next += (uintptr_t)(step * p->k * td_ceil_div(p->n, kernels->tile_cols));
-            }
-            multiply_strip(kernels, &s, rows, p->n);
-        }
+    int64_t later = td_ceil_div(rows_below, TD_TILE_ROWS), size = kernels->size;
+    if (block->next && later < PREFETCHING_STRIPS) {
+        int64_t sharers = td_min(td_ceil_div(p->m, TD_TILE_ROWS), PREFETCHING_STRIPS);
+        int64_t step = td_ceil_div(td_min(p->n, kernels->tile_cols) * size, sharers);
+        int64_t tiles = td_ceil_div(p->n, kernels->tile_cols);
+        int64_t done = td_max(sharers - 1 - later, 0) * tiles * p->k * step;
+        return (td_ahead){block->next + (uintptr_t)done, tiles, p->k * step, step};
+    }
+    int64_t row_bytes = a->row_stride * size;
+    return (td_ahead){(uintptr_t)a->data + (uintptr_t)(TD_TILE_ROWS * row_bytes),
+                      b->pack_a ? 0 : TD_TILE_ROWS, row_bytes, size};
+}
+
+/* `a` starts at row `top` of the product, and ends before row `end`. */
+static void multiply_rows(const td_blocking *b, const td_product *p, const ready_block *block,
+                          const td_matrix *a, int64_t top, int64_t end)
+{
+    td_strip s;
+    s.depth = p->k;
+    s.c_stride = p->c_stride;
+    s.accumulate = p->accumulate;
+    for (int64_t i = top, rows; i < end; i += rows) {
+        rows = strip_rows(end - i);
+        s.a = td_matrix_at(b, a, i - top, 0);
+        s.b = block->panels;
+        s.c = p->c + i * p->c_stride * b->kernels->size;
+        s.ahead = look_ahead(b, p, block, &s.a, p->m - i - rows);
+        multiply_strip(b->kernels, &s, rows, p->n);
     }
 }
 
-static void run_tiles(const td_blocking *b, const td_product *block, char *scratch)
+static void multiply_block(const td_blocking *b, const td_product *p, const ready_block *block,
+                           char *scratch)
 {
-    td_panels panels = {(char *)block->b.data, block->b.row_stride, b->kernels->tile_cols};
+    if (!b->pack_a) {
+        multiply_rows(b, p, block, &p->a, 0, p->m);
+        return;
+    }
+    int64_t stride = align(p->k, 16) | 16; /* no power of two, so that rows use all cache sets */
+    for (int64_t top = 0; top < p->m; top += A_COPY_ROWS) {
+        int64_t end = td_min(top + A_COPY_ROWS, p->m);
+        td_matrix rows = td_matrix_at(b, &p->a, top, 0);
+        b->kernels->pack(&(td_panels){scratch, stride, 0}, &rows, end - top, p->k);
+        multiply_rows(b, p, block, &(td_matrix){scratch, stride, 1}, top, end);
+    }
+}
+
+/* If a block is one stretch of memory, then more of k, or the batch's next b, lies after it. */
+static uintptr_t after_dense_block(const td_blocking *b, const td_product *p)
+{
+    int64_t bytes = p->k * p->n * b->kernels->size;
+    bool dense = (p->b.col_stride == 1 && p->b.row_stride == p->n) ||
+                 (p->b.row_stride == 1 && p->b.col_stride == p->k);
+    return dense && bytes >= PAGE_BYTES ? (uintptr_t)p->b.data + (uintptr_t)bytes : 0;
+}
+
+static void run_tiles(const td_blocking *b, const td_product *p, char *scratch)
+{
+    ready_block block = {{(char *)p->b.data, p->b.row_stride, b->kernels->tile_cols},
+                         after_dense_block(b, p)};
     if (b->pack_b) {
-        td_packed copy = {.band = scratch + A_SCRATCH_BYTES, .cols = block->n};
-        panels = td_packed_panels(b, copy, 0, block->k, 0);
-        b->kernels->pack(panels, block->b, block->k, block->n);
+        td_packed copy = {.band = scratch + A_SCRATCH_BYTES, .cols = p->n};
+        block.panels = td_packed_panels(b, &copy, 0, p->k, 0);
+        b->kernels->pack(&block.panels, &p->b, p->k, p->n);
     }
-    multiply_block(b, block, panels, 0, scratch);
+    multiply_block(b, p, &block, scratch);
 }
 
-static void run_dots(const td_blocking *b, td_product *block, char *scratch)
+static void run_dots(const td_blocking *b, td_product *p, char *scratch)
 {
-    if (block->a.col_stride != 1) {
-        b->kernels->pack((td_panels){scratch, DOT_DEPTH, 0}, block->a, 1, block->k);
-        block->a = (td_matrix){scratch, 0, 1};
+    if (p->a.col_stride != 1) {
+        b->kernels->pack(&(td_panels){scratch, DOT_DEPTH, 0}, &p->a, 1, p->k);
+        p->a = (td_matrix){scratch, 0, 1};
     }
-    b->kernels->dots(block);
+    b->kernels->dots(p);
 }
 
 /* The block after the one at (row, col): the one below it, or else the top one to its right. */
-static uintptr_t next_block(const td_blocking *b, const td_product *part, td_packed packed,
+static uintptr_t next_block(const td_blocking *b, const td_product *part, const td_packed *packed,
                             int64_t row, int64_t col, int64_t width)
 {
     row += b->depth;
     if (row >= part->k) {
         row = 0;
-        col = packed.col + col + width < packed.cols ? col + width : 0;
+        col = packed->col + col + width < packed->cols ? col + width : 0;
     }
     return (uintptr_t)td_packed_panels(b, packed, row, td_min(b->depth, part->k - row), col).data;
 }
 
-void td_blocking_run(const td_blocking *b, const td_product *part, td_packed packed, void *scratch)
+void td_blocking_run(const td_blocking *b, const td_product *part, const td_packed *packed,
+                     void *scratch)
 {
     int64_t width = td_even_step(part->n, b->width, b->kernels->tile_cols);
-    td_product block = *part;
+    td_product block;
+    block.m = part->m;
+    block.c_stride = part->c_stride;
     for (int64_t col = 0; col < part->n; col += width) {
         block.n = td_min(width, part->n - col);
         block.c = part->c + col * b->kernels->size;
         for (int64_t row = 0; row < part->k; row += b->depth) {
             block.k = td_min(b->depth, part->k - row);
-            block.a = td_matrix_at(b, part->a, 0, row);
-            block.b = td_matrix_at(b, part->b, row, col);
+            block.a = td_matrix_at(b, &part->a, 0, row);
+            block.b = td_matrix_at(b, &part->b, row, col);
             block.accumulate = part->accumulate || row > 0;
             if (b->method == TD_BY_DOTS)
                 run_dots(b, &block, scratch);
             else if (b->method == TD_BY_AXPYS)
                 b->kernels->axpys(&block, scratch);
-            else if (!packed.band)
+            else if (!packed->band)
                 run_tiles(b, &block, scratch);
             else
-                multiply_block(b, &block, td_packed_panels(b, packed, row, block.k, col),
-                               next_block(b, part, packed, row, col, block.n), scratch);
+                multiply_block(b, &block,
+                               &(ready_block){td_packed_panels(b, packed, row, block.k, col),
+                                              next_block(b, part, packed, row, col, block.n)},
+                               scratch);
         }
     }
 }
@@ -210,5 +262,5 @@ void td_gemm_serial(td_isa isa, td_dtype dtype, const td_product *product, void 
         return;
     td_product p = *product;
     td_blocking blocking = td_blocking_choose(isa, dtype, &p);
-    td_blocking_run(&blocking, &p, (td_packed){0}, scratch);
+    td_blocking_run(&blocking, &p, &(td_packed){0}, scratch);
 }

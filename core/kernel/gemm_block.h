@@ -35,19 +35,19 @@ typedef struct td_packed {
 /* The elements that one row of b takes up when packed. */
 int64_t td_packed_row(const td_blocking *blocking, int64_t cols);
 /* The panels of the window's band that starts at `row` and has `rows` rows, from `col` on. */
-td_panels td_packed_panels(const td_blocking *blocking, td_packed packed, int64_t row, int64_t rows,
-                           int64_t col);
+td_panels td_packed_panels(const td_blocking *blocking, const td_packed *packed, int64_t row,
+                           int64_t rows, int64_t col);
 
 /* `part` is a window on the product that the blocking was chosen for. If `packed` has a band, it is
  * the same window on b. */
-void td_blocking_run(const td_blocking *blocking, const td_product *part, td_packed packed,
+void td_blocking_run(const td_blocking *blocking, const td_product *part, const td_packed *packed,
                      void *scratch);
 
-static inline td_matrix td_matrix_at(const td_blocking *blocking, td_matrix x, int64_t row,
+static inline td_matrix td_matrix_at(const td_blocking *blocking, const td_matrix *x, int64_t row,
                                      int64_t col)
 {
-    x.data += (row * x.row_stride + col * x.col_stride) * blocking->kernels->size;
-    return x;
+    int64_t offset = row * x->row_stride + col * x->col_stride;
+    return (td_matrix){x->data + offset * blocking->kernels->size, x->row_stride, x->col_stride};
 }
 
 /* The length, a multiple of `unit`, that covers `total` evenly in the fewest steps of about `most`.

@@ -13,6 +13,13 @@ typedef struct td_panels {
     int64_t row_stride, panel_stride;
 } td_panels;
 
+/* What the first `tiles` of a strip prefetch as they go. It need not be valid memory. */
+typedef struct td_ahead {
+    uintptr_t start;
+    int64_t tiles;
+    int64_t tile_bytes, step_bytes; /* between tiles, and between steps along k */
+} td_ahead;
+
 /* A row of tiles of c. Each is a few rows of `a` times one panel of `b`, summed in registers. */
 typedef struct td_strip {
     int64_t tiles, depth;
@@ -22,25 +29,21 @@ typedef struct td_strip {
     int64_t c_stride;
     int last_lanes; /* how many of each tile's last vector are stored */
     bool accumulate;
-
-    /* What to prefetch meanwhile. These need not be valid addresses. */
-    uintptr_t next_a; /* rows with the strides of `a` */
-    uintptr_t next_b; /* a stream of `next_b_step` bytes for each tile and step of depth */
-    int64_t next_b_step;
+    td_ahead ahead;
 } td_strip;
 
 typedef void td_strip_fn(const td_strip *strip);
 
 typedef struct td_gemm_kernels {
-    int64_t size, lanes; /* bytes in an element, and elements in a vector */
-    int64_t tile_cols;
+    /* Powers of two: bytes in an element, elements in a vector, and columns in a whole tile. */
+    int64_t size, lanes, tile_cols;
     int64_t depth;       /* of a block of b, and so of one running sum */
     int64_t block_bytes; /* of a block of b, which should stay in L2 */
 
     td_strip_fn *strips[TD_TILE_ROWS][TD_MOST_TILE_VECTORS]; /* by rows - 1 and vectors - 1 */
 
-    /* Copies into panels of `to.row_stride` columns, and pads rows with zeros to whole vectors. */
-    void (*pack)(td_panels to, td_matrix from, int64_t rows, int64_t cols);
+    /* Copies into panels of `to->row_stride` columns, and pads rows with zeros to whole vectors. */
+    void (*pack)(const td_panels *to, const td_matrix *from, int64_t rows, int64_t cols);
 
     /* Products with m = 1. `dots` needs a dense `a` and dense columns in `b`. `axpys` needs dense
      * rows in `b`, and room for a row of whole vectors in `sums`. */

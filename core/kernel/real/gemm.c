@@ -8,15 +8,19 @@
 
 enum {
     TILE_COLS = TILE_VECTORS * TD_LANES,
-    LINE_BYTES = 64,
-    LINE = LINE_BYTES / sizeof(real),
+    STEPS_AT_ONCE = 4 / TILE_VECTORS, /* 24 FMAs a turn; with more, gcc spills the tile */
+    LINE = 64 / sizeof(real),
+    TO_L2 = 2,
+    BAND = 8, /* rows that are packed together */
     DOTS_AT_ONCE = 4,
     AXPYS_AT_ONCE = 8
 };
 
-TD_INLINE void prefetch(uintptr_t address)
+/* The element need not exist. */
+TD_INLINE void prefetch(const real *base, int64_t offset)
 {
-    __builtin_prefetch((const void *)address, 0, 2);
+    __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset * sizeof(real)), 0,
+                       TO_L2);
 }
 
 TD_INLINE int lanes_left(int64_t count)
@@ -50,20 +54,44 @@ static void add(void *to, const void *from, int64_t count)
 
 typedef td_vec tile[TD_TILE_ROWS][TILE_VECTORS];
 
-TD_INLINE void add_outer_product(tile sums, int rows, int vectors, const real *a, int64_t a_stride,
-                                 const real *b)
+/* Where a tile has got to in k. Two pointers reach six rows of a with x86's scaled indices. */
+typedef struct cursor {
+    const real *upper, *lower, *b;
+    int64_t a_row, a_step, b_step;
+} cursor;
+
+/* Hides how a pointer moves, or gcc keeps an offset for each row and step, and runs out of room. */
+TD_INLINE const real *advance(const real *at, int64_t step)
+{
+    at += step;
+    __asm__("" : "+r"(at));
+    return at;
+}
+
+TD_INLINE void add_outer_product(tile sums, int rows, int vectors, cursor *at)
 {
     td_vec row[TILE_VECTORS];
     TD_UNROLL
     for (int j = 0; j < vectors; j++)
-        row[j] = td_vec_load(b + j * TD_LANES);
+        row[j] = td_vec_load(at->b + j * TD_LANES);
     TD_UNROLL
     for (int i = 0; i < rows; i++) {
-        td_vec x = td_vec_splat(a[i * a_stride]);
+        td_vec x = td_vec_splat((i < 3 ? at->upper : at->lower)[i % 3 * at->a_row]);
         TD_UNROLL
         for (int j = 0; j < vectors; j++)
-            sums[i][j] = td_vec_fma(x, row[j], sums[i][j]);
+            sums[i][j] = td_vec_add_product(sums[i][j], x, row[j]);
     }
+    at->b = advance(at->b, at->b_step);
+    at->upper = advance(at->upper, at->a_step);
+    if (rows > 3)
+        at->lower = advance(at->lower, at->a_step);
+}
+
+TD_INLINE void add_outer_products(tile sums, int rows, int vectors, cursor *at, int count)
+{
+    TD_UNROLL
+    for (int p = 0; p < count; p++)
+        add_outer_product(sums, rows, vectors, at);
 }
 
 TD_INLINE void put_tile(real *c, int64_t stride, tile sums, int rows, int vectors, int last_lanes,
@@ -77,40 +105,52 @@ TD_INLINE void put_tile(real *c, int64_t stride, tile sums, int rows, int vector
     }
 }
 
-TD_INLINE void multiply_tile(const td_strip *s, int64_t t, int rows, int vectors)
+TD_INLINE void prefetch_tile(const real *c, int64_t stride, int rows, int vectors)
 {
-    const int64_t a_row = s->a.row_stride, a_step = s->a.col_stride, b_step = s->b.row_stride;
-    const real *a = (const real *)s->a.data;
-    const real *b = (const real *)s->b.data + t * s->b.panel_stride;
-    real *c = (real *)s->c + t * TILE_COLS;
+    TD_UNROLL
+    for (int i = 0; i < rows; i++, c = advance(c, stride)) {
+        TD_UNROLL
+        for (int j = vectors * TD_LANES - 1; j >= 0; j -= LINE)
+            prefetch(c, j);
+    }
+}
 
-    tile sums;
+TD_INLINE void sum_tile(tile sums, const td_strip *s, int64_t t, int rows, int vectors)
+{
+    const real *a = (const real *)s->a.data;
+    cursor at = {.upper = a,
+                 .lower = rows > 3 ? a + 3 * s->a.row_stride : a,
+                 .b = (const real *)s->b.data + t * s->b.panel_stride,
+                 .a_row = s->a.row_stride,
+                 .a_step = s->a.col_stride,
+                 .b_step = s->b.row_stride};
     TD_UNROLL
     for (int i = 0; i < rows; i++) {
         TD_UNROLL
-        for (int j = 0; j < vectors; j++) {
+        for (int j = 0; j < vectors; j++)
             sums[i][j] = td_vec_splat(0);
-            if ((j + 1) * TD_LANES % LINE == 0 || j == vectors - 1)
-                prefetch((uintptr_t)(c + i * s->c_stride) + (j + 1) * sizeof(td_vec) - 1);
+    }
+    int64_t left = s->depth;
+    if (t < s->ahead.tiles) {
+        uintptr_t next = s->ahead.start + (uintptr_t)(t * s->ahead.tile_bytes);
+        for (; left >= STEPS_AT_ONCE; left -= STEPS_AT_ONCE) {
+            __builtin_prefetch((const void *)next, 0, TO_L2);
+            next += (uintptr_t)s->ahead.step_bytes * STEPS_AT_ONCE;
+            add_outer_products(sums, rows, vectors, &at, STEPS_AT_ONCE);
         }
     }
+    for (; left >= STEPS_AT_ONCE; left -= STEPS_AT_ONCE)
+        add_outer_products(sums, rows, vectors, &at, STEPS_AT_ONCE);
+    if (left)
+        add_outer_product(sums, rows, vectors, &at);
+}
 
-    int64_t left = s->depth;
-    uintptr_t next_b = s->next_b + (uintptr_t)(t * left * s->next_b_step);
-    uintptr_t next_a = s->next_a + (uintptr_t)(t % TD_TILE_ROWS * a_row) * sizeof(real);
-    for (; left >= 4; left -= 4) {
-        prefetch(next_b);
-        prefetch(next_a);
-        next_b += (uintptr_t)s->next_b_step * 4;
-        next_a += 4 * sizeof(real);
-        TD_UNROLL
-        for (int p = 0; p < 4; p++, a += a_step, b += b_step)
-            add_outer_product(sums, rows, vectors, a, a_row, b);
-    }
-#pragma GCC unroll 1
-    for (; left > 0; left--, a += a_step, b += b_step)
-        add_outer_product(sums, rows, vectors, a, a_row, b);
-
+TD_INLINE void multiply_tile(const td_strip *s, int64_t t, int rows, int vectors)
+{
+    real *c = (real *)s->c + t * TILE_COLS;
+    tile sums;
+    prefetch_tile(c, s->c_stride, rows, vectors);
+    sum_tile(sums, s, t, rows, vectors);
     if (s->last_lanes < TD_LANES)
         put_tile(c, s->c_stride, sums, rows, vectors, s->last_lanes, s->accumulate);
     else if (s->accumulate)
@@ -138,7 +178,7 @@ TD_INLINE void multiply_tile(const td_strip *s, int64_t t, int rows, int vectors
 
 EACH_TILE(DEFINE_STRIP)
 
-/* ---- Packing. Each function fills one panel. ---- */
+/* ---- Packing, a panel at a time. The runs are too short for the CPU to prefetch. ---- */
 
 static void copy_rows(real *to, int64_t width, const real *from, int64_t stride, int64_t rows,
                       int64_t cols)
@@ -146,8 +186,11 @@ static void copy_rows(real *to, int64_t width, const real *from, int64_t stride,
     for (int64_t i = 0; i < rows; i++, to += width, from += stride) {
         if (cols == TILE_COLS) {
             TD_UNROLL
-            for (int j = 0; j < TILE_COLS; j += TD_LANES)
+            for (int j = 0; j < TILE_COLS; j += TD_LANES) {
+                if (j % LINE == 0)
+                    prefetch(from, BAND * stride + j);
                 td_vec_store(to + j, td_vec_load(from + j));
+            }
         } else {
             for (int64_t j = 0; j < cols; j += TD_LANES)
                 td_vec_store(to + j, td_vec_load_first(from + j, lanes_left(cols - j)));
@@ -177,37 +220,40 @@ static void copy_columns(real *to, int64_t width, const real *from, int64_t stri
     for (int64_t j = 0; j < cols; j += TD_LANES) {
         const real *column = from + j * stride;
         int64_t i = 0;
-        for (; i + TD_LANES <= rows && j + TD_LANES <= cols; i += TD_LANES)
+        for (; i + TD_LANES <= rows && j + TD_LANES <= cols; i += TD_LANES) {
+            for (int next = TD_LANES; next < 2 * TD_LANES && i % LINE == 0; next++)
+                prefetch(column + i, next * stride);
             transpose_square(to + i * width + j, width, column + i, stride, TD_LANES, TD_LANES);
+        }
         for (; i < rows; i += TD_LANES)
             transpose_square(to + i * width + j, width, column + i, stride, lanes_left(rows - i),
                              lanes_left(cols - j));
     }
 }
 
-static void copy_elements(real *to, int64_t width, const real *from, td_matrix layout, int64_t rows,
-                          int64_t cols)
+static void copy_elements(real *to, int64_t width, const real *from, const td_matrix *layout,
+                          int64_t rows, int64_t cols)
 {
     for (int64_t i = 0; i < rows; i++, to += width) {
         td_vec_store(to + (cols - 1) / TD_LANES * TD_LANES, td_vec_splat(0));
         for (int64_t j = 0; j < cols; j++)
-            to[j] = from[i * layout.row_stride + j * layout.col_stride];
+            to[j] = from[i * layout->row_stride + j * layout->col_stride];
     }
 }
 
-static void pack(td_panels to, td_matrix from, int64_t rows, int64_t cols)
+static void pack(const td_panels *to, const td_matrix *from, int64_t rows, int64_t cols)
 {
     /* A few dense rows at a time go to all panels, so that each is read as one stream. */
-    int64_t width = to.row_stride, band = from.col_stride == 1 ? 8 : rows;
+    int64_t width = to->row_stride, band = from->col_stride == 1 ? BAND : rows;
     for (int64_t i = 0; i < rows; i += band) {
-        real *panel = (real *)to.data + i * width;
-        for (int64_t j = 0; j < cols; j += width, panel += to.panel_stride) {
-            const real *at = (const real *)from.data + i * from.row_stride + j * from.col_stride;
+        real *panel = (real *)to->data + i * width;
+        for (int64_t j = 0; j < cols; j += width, panel += to->panel_stride) {
+            const real *at = (const real *)from->data + i * from->row_stride + j * from->col_stride;
             int64_t height = td_min(band, rows - i), count = td_min(width, cols - j);
-            if (from.col_stride == 1)
-                copy_rows(panel, width, at, from.row_stride, height, count);
-            else if (from.row_stride == 1)
-                copy_columns(panel, width, at, from.col_stride, height, count);
+            if (from->col_stride == 1)
+                copy_rows(panel, width, at, from->row_stride, height, count);
+            else if (from->row_stride == 1)
+                copy_columns(panel, width, at, from->col_stride, height, count);
             else
                 copy_elements(panel, width, at, from, height, count);
         }

@@ -15,6 +15,17 @@ TD_INLINE td_vec td_vec_fma(td_vec a, td_vec b, td_vec c)
     return TD_AVX2(fmadd)(a, b, c);
 }
 
+/* Left to choose among the three forms of FMA, gcc moves sums about until it has to spill them. */
+TD_INLINE td_vec td_vec_add_product(td_vec sum, td_vec a, td_vec b)
+{
+#if TD_REAL_BITS == 32
+    __asm__("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+#else
+    __asm__("vfmadd231pd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+#endif
+    return sum;
+}
+
 TD_INLINE td_vec td_vec_load_first(const real *from, int count)
 {
     __m256i words = _mm256_set1_epi32(count * (TD_REAL_BITS / 32));

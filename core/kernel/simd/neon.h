@@ -15,6 +15,14 @@ TD_INLINE td_vec td_vec_fma(td_vec a, td_vec b, td_vec c)
     return TD_NEON(vfmaq)(c, a, b);
 }
 
+/* The barrier keeps gcc from loading so far ahead that it has to spill the sums. */
+TD_INLINE td_vec td_vec_add_product(td_vec sum, td_vec a, td_vec b)
+{
+    sum = td_vec_fma(a, b, sum);
+    __asm__ volatile("" : "+w"(sum));
+    return sum;
+}
+
 TD_INLINE td_vec td_vec_load_first(const real *from, int count)
 {
     if (count == TD_LANES)

@@ -8,6 +8,11 @@ TD_INLINE td_vec td_vec_fma(td_vec a, td_vec b, td_vec c)
     return a * b + c;
 }
 
+TD_INLINE td_vec td_vec_add_product(td_vec sum, td_vec a, td_vec b)
+{
+    return td_vec_fma(a, b, sum);
+}
+
 TD_INLINE td_vec td_vec_load_first(const real *from, int count)
 {
     td_vec v = {0};

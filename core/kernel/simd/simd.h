@@ -64,6 +64,8 @@ TD_INLINE td_vec td_vec_splat(real x)
 
 /* a * b + c, rounded once except in portable C. */
 TD_INLINE td_vec td_vec_fma(td_vec a, td_vec b, td_vec c);
+/* The same for a running sum, which stays in its register. */
+TD_INLINE td_vec td_vec_add_product(td_vec sum, td_vec a, td_vec b);
 /* These touch only `count` elements, from 0 to TD_LANES. The other lanes load as 0. */
 TD_INLINE td_vec td_vec_load_first(const real *from, int count);
 TD_INLINE void td_vec_store_first(real *to, td_vec v, int count);
