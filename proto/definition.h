@@ -2,6 +2,7 @@
 #ifndef TD_PROTO_DEFINITION_H
 #define TD_PROTO_DEFINITION_H
 
+#include "proto/json/read.h"
 #include "proto/payload.h"
 
 /* Immutable, so it may be shared between threads. */
@@ -14,6 +15,20 @@ typedef struct td_definition {
 /* A body that does not start with `{` is a program's text. Leaves nothing to free on failure. */
 bool td_definition_read(td_ctx *cx, const td_body *body, td_definition *definition);
 void td_definition_fini(td_definition *definition);
+
+/* The keys of a definition, for the bodies that have others beside them. */
+enum {
+    TD_KEY_PROGRAM,
+    TD_KEY_NODES,
+    TD_KEY_OUTPUTS,
+    TD_KEY_BIND,
+    TD_KEY_SIGNATURE,
+    TD_DEFINITION_KEYS
+};
+#define TD_DEFINITION_KEY_NAMES "program", "nodes", "outputs", "bind", "signature"
+
+/* The program that the members with those keys define. */
+td_program *td_definition_compile(td_ctx *cx, td_arena *arena, const td_json *fields);
 
 /* Writes {"name", "version", "free", ...the definition}, which reads back as a definition. Without
  * `whole` it is the entry of a listing: {"name", "version", "free", "outputs"}. */

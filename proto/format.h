@@ -5,6 +5,8 @@
 #include "proto/bundle.h"
 #include "proto/payload.h"
 
+#define TD_MAX_JSON_REPLY ((size_t)512 << 20)
+
 /* Whether a body is one tensor, or several under their names. */
 typedef enum td_arity {
     TD_ONE,

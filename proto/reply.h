@@ -4,8 +4,6 @@
 
 #include "proto/request.h"
 
-#define TD_MAX_JSON_REPLY ((size_t)512 << 20)
-
 /* How the client wants its tensors. */
 typedef struct td_encoding {
     const td_format *format;

@@ -45,6 +45,10 @@ bool td_request_read_verb(td_ctx *cx, td_verb verb, td_program *graph, const td_
                           td_body *body, td_request *request);
 void td_request_fini(td_request *request);
 
+/* "group/name", or "group/name/by" unless `by` is NULL. */
+const char *td_path_join(td_ctx *cx, td_arena *arena, const char *group, const char *name,
+                         const char *by);
+
 /* Where a result is stored. The reader gives the name, and whoever stores it the version. */
 typedef struct td_placement {
     const char *name; /* NULL if it is not stored */

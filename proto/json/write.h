@@ -7,6 +7,9 @@
 
 #include "core/base/buffer.h"
 
+/* Room for a value of up to `size` bytes, after any comma. The caller adds to the buffer's size. */
+char *td_put_room(td_buffer *out, size_t size);
+
 /* `bracket` is one of { [ and then one of } ]. */
 void td_put_open(td_buffer *out, char bracket);
 void td_put_close(td_buffer *out, char bracket);
