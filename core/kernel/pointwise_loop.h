@@ -23,12 +23,15 @@ typedef struct td_cast_table {
 } td_cast_table;
 
 /* Precedes a loop whose iterations are independent. Unlike `restrict` it lets the result replace
- * an operand, and unlike the compiler's own overlap test it costs nothing. */
+ * an operand, and unlike the compiler's own overlap test it costs nothing. The second form also
+ * unrolls, which clang does unasked. */
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wpass-failed" /* not every loop can be vectorised */
 #define TD_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#define TD_INDEPENDENT_AND_SHORT TD_INDEPENDENT
 #else
-#define TD_INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
+#define TD_INDEPENDENT _Pragma("GCC ivdep")
+#define TD_INDEPENDENT_AND_SHORT TD_INDEPENDENT _Pragma("GCC unroll 4")
 #endif
 
 /* Opens the definition of a td_pointwise_fn. */
@@ -40,7 +43,7 @@ typedef struct td_cast_table {
 #define TD_UNARY_LOOP(name, result, operand, formula) \
     TD_POINTWISE(name)                                \
     {                                                 \
-        TD_INDEPENDENT                                \
+        TD_INDEPENDENT_AND_SHORT                                \
         for (size_t i = 0; i < count; i++) {          \
             operand x = ((const operand *)a)[i];      \
             ((result *)out)[i] = (result)(formula);   \
@@ -51,7 +54,7 @@ typedef struct td_cast_table {
 #define TD_BINARY_LOOP(name, result, operand, formula)                        \
     TD_POINTWISE(name)                                                        \
     {                                                                         \
-        TD_INDEPENDENT                                                        \
+        TD_INDEPENDENT_AND_SHORT                                                        \
         for (size_t i = 0; i < count; i++) {                                  \
             operand x = ((const operand *)a)[i], y = ((const operand *)b)[i]; \
             ((result *)out)[i] = (result)(formula);                           \

@@ -79,20 +79,18 @@ SPECIALISED void put_double(td_dtype to, void *out, size_t i, double x)
                     to == TD_BOOL ? x != 0 : double_to_int32(x, lowest(to), highest(to)));
 }
 
+SPECIALISED int32_t get_short(td_dtype from, const void *in, size_t i)
+{
+    if (from == TD_INT16)
+        return ELEMENT(const int16_t, in);
+    return from == TD_INT8 ? (int32_t)ELEMENT(const int8_t, in) : ELEMENT(const uint8_t, in);
+}
+
 SPECIALISED int64_t get_integer(td_dtype from, const void *in, size_t i)
 {
-    switch (from) {
-    case TD_INT8:
-        return (int64_t)ELEMENT(const int8_t, in);
-    case TD_INT16:
-        return ELEMENT(const int16_t, in);
-    case TD_INT32:
-        return ELEMENT(const int32_t, in);
-    case TD_INT64:
+    if (from == TD_INT64)
         return ELEMENT(const int64_t, in);
-    default:
-        return ELEMENT(const uint8_t, in);
-    }
+    return from == TD_INT32 ? ELEMENT(const int32_t, in) : get_short(from, in, i);
 }
 
 SPECIALISED void convert_element(td_dtype from, td_dtype to, void *out, const void *in, size_t i)
@@ -107,7 +105,9 @@ SPECIALISED void convert_element(td_dtype from, td_dtype to, void *out, const vo
         put_float(to, out, i, td_from_float16(ELEMENT(const uint16_t, in)));
     else if (!td_is_float(to))
         put_integer(to, out, i, get_integer(from, in, i));
-    else if (to == TD_FLOAT32 || from <= TD_INT16) /* rounds once at most */
+    else if (from <= TD_INT16) /* exact, and by way of int32 so that it vectorises */
+        put_float(to, out, i, (float)get_short(from, in, i));
+    else if (to == TD_FLOAT32)
         put_float(to, out, i, (float)get_integer(from, in, i));
     else
         put_double(to, out, i, (double)get_integer(from, in, i));

@@ -5,7 +5,7 @@
 #include "core/kernel/pointwise_loop.h"
 #include "core/kernel/simd/bits.h"
 
-/* Works on `ways` vectors at once, from 1 to 4: a polynomial is one long chain of dependent steps,
+/* Works on `ways` vectors at once, 1 or 2: a polynomial is one long chain of dependent steps,
  * and the CPU does not look far enough ahead to overlap several by itself. The tail is a vector
  * too, so its elements get the same arithmetic. */
 TD_INLINE void td_map_vectors(size_t count, real *out, const real *a, const real *b, int ways,
@@ -13,7 +13,7 @@ TD_INLINE void td_map_vectors(size_t count, real *out, const real *a, const real
 {
     size_t i = 0;
     for (size_t step = (size_t)ways * TD_LANES; i + step <= count; i += step) {
-        td_vec results[4];
+        td_vec results[2];
         TD_UNROLL
         for (int k = 0; k < ways; k++)
             results[k] =
@@ -39,11 +39,8 @@ TD_INLINE void td_map_vectors(size_t count, real *out, const real *a, const real
         td_map_vectors(count, out, a, second, ways, name##_vector);            \
     }
 
-#ifndef WAYS
-#define WAYS 4
-#endif
 /* `formula` is an expression in the td_vec x, or in x and y. An inline one has no calls in it. */
-#define TD_INLINE_MAP(name, formula) TD_VECTOR_MAP(name, WAYS, a, formula)
+#define TD_INLINE_MAP(name, formula) TD_VECTOR_MAP(name, 2, a, formula)
 #define TD_UNARY_MAP(name, formula) TD_VECTOR_MAP(name, 1, a, formula)
 #define TD_BINARY_MAP(name, formula) TD_VECTOR_MAP(name, 1, b, formula)
 
