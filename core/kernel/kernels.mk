@@ -15,6 +15,10 @@ KERNEL_LEVEL := $(if $(SANITIZE),-O1,-O3)
 # vectorising. Nothing here changes a result, as -ffast-math would.
 KERNEL_FLAGS := $(KERNEL_LEVEL) -fno-math-errno -fno-trapping-math -ffp-contract=off
 
+# Has gcc interleave the two polynomials that real/map.h evaluates at once. clang has no such flag.
+$(addprefix $(BUILD)/obj/core/kernel/real/,transcendental.% special.%): \
+    KERNEL_FLAGS += -fschedule-insns -Wno-ignored-optimization-argument
+
 # $(1) is the folder, $(2) the instruction set, and $(3) the bits of `real`, if any.
 define kernel_variant
 KERNEL_OBJECTS += $$(patsubst %.c,$$(BUILD)/obj/%.$(2)$(3:%=_f%).o,$$(wildcard core/kernel/$(1)/*.c))

@@ -43,7 +43,7 @@ typedef struct td_cast_table {
 #define TD_UNARY_LOOP(name, result, operand, formula) \
     TD_POINTWISE(name)                                \
     {                                                 \
-        TD_INDEPENDENT_AND_SHORT                                \
+        TD_INDEPENDENT_AND_SHORT                      \
         for (size_t i = 0; i < count; i++) {          \
             operand x = ((const operand *)a)[i];      \
             ((result *)out)[i] = (result)(formula);   \
@@ -54,7 +54,7 @@ typedef struct td_cast_table {
 #define TD_BINARY_LOOP(name, result, operand, formula)                        \
     TD_POINTWISE(name)                                                        \
     {                                                                         \
-        TD_INDEPENDENT_AND_SHORT                                                        \
+        TD_INDEPENDENT_AND_SHORT                                              \
         for (size_t i = 0; i < count; i++) {                                  \
             operand x = ((const operand *)a)[i], y = ((const operand *)b)[i]; \
             ((result *)out)[i] = (result)(formula);                           \

@@ -60,7 +60,7 @@ TD_INLINE td_vec lifted_tail(td_vec a)
     td_vec rest = td_vec_fma(-a, TD_POLYNOMIAL(a, p) / TD_POLYNOMIAL(a, q), td_vec_splat(2));
     td_vec half = a * -0.5F;
     return td_vec_lifted_exp(half * a, td_vec_product_error(half, a)) /
-           td_vec_scale_add(a, 2.5066283F, rest);
+           td_vec_fma_small(a, td_vec_splat(2.5066283F), rest);
 }
 
 TD_INLINE td_vec normal_cdf(td_vec x)

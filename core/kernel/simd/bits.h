@@ -84,18 +84,35 @@ TD_INLINE td_vec td_vec_signed_like(td_vec magnitude, td_vec x)
     return (td_vec)((td_bits)magnitude | td_vec_sign_bit(x));
 }
 
-/* What rounding took from a * b, exactly. */
+/* td_vec_product_error is what rounding took from a * b, exactly. td_vec_fma_small is td_vec_fma
+ * for a `small` addend, where a second rounding cannot be afforded even in portable C. */
+#ifndef TD_KERNEL_SIMD_PORTABLE_H
+
 TD_INLINE td_vec td_vec_product_error(td_vec a, td_vec b)
 {
-#ifndef TD_KERNEL_SIMD_PORTABLE_H
     return td_vec_fma(a, b, -(a * b));
+}
+
+TD_INLINE td_vec td_vec_fma_small(td_vec a, td_vec b, td_vec small)
+{
+    return td_vec_fma(a, b, small);
+}
+
 #else
-    /* Dekker's method: halves of the digits multiply exactly. */
+
+/* Dekker's method: halves of the digits multiply exactly. */
+TD_INLINE td_vec td_vec_product_error(td_vec a, td_vec b)
+{
     const real splitter = TD_BY_WIDTH(0x1p12F, 0x1p27) + 1;
     td_vec a_high = a * splitter - (a * splitter - a), a_low = a - a_high;
     td_vec b_high = b * splitter - (b * splitter - b), b_low = b - b_high;
     return a_high * b_high - a * b + a_high * b_low + a_low * b_high + a_low * b_low;
-#endif
 }
 
+TD_INLINE td_vec td_vec_fma_small(td_vec a, td_vec b, td_vec small)
+{
+    return a * b + (small + td_vec_product_error(a, b));
+}
+
+#endif
 #endif
