@@ -107,9 +107,11 @@ static long double power(long double base, double exponent)
     if (exponent > HIGHEST_EXACT_ORDER + 1)
         return powl(base, exponent);
     long double result = 1;
-    for (int bits = (int)exponent; bits > 0; bits >>= 1, base *= base)
+    for (int bits = (int)exponent; bits > 0; bits >>= 1) {
         if (bits & 1)
             result *= base;
+        base *= base;
+    }
     return result;
 }
 

@@ -24,7 +24,7 @@ TD_INLINE td_vec join(td_kernel kernel, td_vec x, td_vec y)
     if (kernel == TD_KERNEL_ADD || kernel == TD_KERNEL_MUL)
         return kernel == TD_KERNEL_ADD ? x + y : x * y;
     td_vec keeps_nan_of_x = kernel == TD_KERNEL_MAXIMUM ? td_vec_max(y, x) : td_vec_min(y, x);
-    return (td_vec)((td_mask)keeps_nan_of_x | (y != y));
+    return (td_vec)((td_mask)keeps_nan_of_x | td_vec_is_nan(y));
 }
 
 TD_INLINE td_vec join_pairwise(td_kernel kernel, td_vec *parts, size_t count)

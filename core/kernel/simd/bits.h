@@ -33,6 +33,11 @@ TD_INLINE bool td_mask_any(td_mask mask)
     return any[0];
 }
 
+TD_INLINE td_mask td_vec_is_nan(td_vec x)
+{
+    return x != x; /* NOLINT(misc-redundant-expression) */
+}
+
 /* These two give `b` if either is NaN. */
 TD_INLINE td_vec td_vec_min(td_vec a, td_vec b)
 {

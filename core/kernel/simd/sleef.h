@@ -27,14 +27,14 @@
 #define TD_SLEEF_UNARY(name, bound, x) td_each_lane(TD_SLEEF(name, bound), x)
 #define TD_SLEEF_BINARY(name, bound, x, y) td_each_pair(TD_SLEEF(name, bound), x, y)
 
-TD_INLINE td_vec td_each_lane(real (*function)(real), td_vec x)
+TD_INLINE td_vec td_each_lane(__typeof__(&TD_SLEEF(sin, u10)) function, td_vec x)
 {
     for (int i = 0; i < TD_LANES; i++)
         x[i] = function(x[i]);
     return x;
 }
 
-TD_INLINE td_vec td_each_pair(real (*function)(real, real), td_vec x, td_vec y)
+TD_INLINE td_vec td_each_pair(__typeof__(&TD_SLEEF(pow, u10)) function, td_vec x, td_vec y)
 {
     for (int i = 0; i < TD_LANES; i++)
         x[i] = function(x[i], y[i]);

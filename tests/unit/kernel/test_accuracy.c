@@ -77,9 +77,10 @@ static wide exact_digamma(wide x)
         sum += distance / ((x + k) * (zero + k));
     wide a = x + 159.5L, b = zero + 159.5L, p = 1 / (a * a), q = 1 / (b * b);
     wide difference = -distance * (a + b) * p * q, first = difference, q_power = q;
-    for (size_t i = 0; i < TD_COUNT_OF(tail); i++, q_power *= q) {
+    for (size_t i = 0; i < TD_COUNT_OF(tail); i++) {
         sum += tail[i] * difference;
         difference = difference * p + first * q_power;
+        q_power *= q;
     }
     return sum + log1pl(distance / b);
 }
@@ -303,7 +304,8 @@ static void polygamma_keeps_its_bound(void **state)
             if (rounded(dtype, x) != rint(x) && (n == 0 || fmod(n, 2) || fabs(x - rint(x)) < 0.45))
                 measure(&left, n, x);
         }
-        assert_true(report(&right) & report(&left));
+        assert_true(report(&right));
+        assert_true(report(&left));
     }
 }
 
