@@ -20,7 +20,7 @@ CORE_LIBS := -lsleef -lm
 PROTO_LIBS := -ljansson -l:libstdc++.a
 SERVER_LIBS := -lmicrohttpd -luv
 
-sources = $(sort $(wildcard $(foreach dir,$(1),$(dir)/*.c $(dir)/*/*.c $(dir)/*.cc)))
+sources = $(sort $(wildcard $(foreach dir,$(1),$(dir)/*.c $(dir)/*/*.c $(dir)/*/*.cc)))
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(call sources,$(1))))
 
 .DELETE_ON_ERROR:
