@@ -38,9 +38,8 @@ static bool resolve(td_ctx *cx, const config *c, address *out)
         return td_fail(cx, TD_BAD_REQUEST, "--host: cannot resolve \"%s\": %s", c->host,
                        gai_strerror(failure));
     const struct addrinfo *best = found;
-    while (best && best->ai_family != AF_INET)
+    while (best->ai_family != AF_INET && best->ai_next)
         best = best->ai_next;
-    best = best ? best : found;
     memcpy(out, best->ai_addr, best->ai_addrlen);
     freeaddrinfo(found);
     return true;

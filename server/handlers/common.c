@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/tensor/dtype.h"
 #include "core/tensor/shape.h"
+#include "proto/format/packed.h"
 #include "proto/json/write.h"
 
 const char *query_text(const request *rq, int parameter)
@@ -40,9 +40,17 @@ static bool conform(td_ctx *cx, const td_hint *hint, td_entry *entry)
     if (hint->has_shape && !td_shape_equal(&t->shape, &hint->shape))
         return td_fail(cx, TD_BAD_TENSOR, "the tensor has shape %s, and the query says %s",
                        td_shape_show(&t->shape).text, td_shape_show(&hint->shape).text);
-    return !hint->has_dtype || t->dtype == hint->dtype ||
-           td_fail(cx, TD_BAD_DTYPE, "the tensor is %s, not %s", td_dtype_name(t->dtype),
-                   td_dtype_name(hint->dtype));
+    if (hint->has_dtype)
+        entry->tensor = td_convert(cx, entry->tensor, hint->dtype);
+    return entry->tensor != NULL;
+}
+
+/* However small the body, it may name a large stored tensor, which takes time to convert. */
+lane lane_for_upload(const request *rq, bool like)
+{
+    lane needed = lane_for_text(rq->body.size);
+    bool converts = like || rq->query[QUERY_DTYPE];
+    return needed == LANE_IO && converts ? LANE_SHORT : needed;
 }
 
 bool read_upload(request *rq, td_arity arity, const td_tensor *like, td_bundle *bundle)

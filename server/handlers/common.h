@@ -10,6 +10,8 @@ const char *query_text(const request *rq, int parameter);
 /* From `format=`, Accept and `encoding=`. */
 bool read_encoding(request *rq, td_arity arity, td_encoding *encoding);
 
+/* The lane for read_upload. `like` says whether it will be given one. */
+lane lane_for_upload(const request *rq, bool like);
 /* Reads the body into an empty bundle, which needs td_bundle_fini either way, and drops the body.
  * Every entry comes out with a tensor. With `like`, they have its dtype. */
 bool read_upload(request *rq, td_arity arity, const td_tensor *like, td_bundle *bundle);

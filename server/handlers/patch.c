@@ -51,5 +51,5 @@ static bool read_patch(request *rq)
 bool tensor_patch(request *rq)
 {
     return request_take_turn(rq, (td_names){&rq->name, 1}) &&
-           request_then(rq, lane_for_text(rq->body.size), read_patch);
+           request_then(rq, lane_for_upload(rq, true), read_patch);
 }

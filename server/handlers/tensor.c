@@ -103,7 +103,7 @@ static bool store_upload(request *rq)
 
 bool tensor_put(request *rq)
 {
-    return request_then(rq, lane_for_text(rq->body.size), store_upload);
+    return request_then(rq, lane_for_upload(rq, false), store_upload);
 }
 
 bool tensor_delete(request *rq)

@@ -121,10 +121,9 @@ static bool import(request *rq)
     return !td_failed(&rq->cx);
 }
 
-/* A few bytes may name a tensor, and each takes microseconds to store. */
 bool tensors_post(request *rq)
 {
-    return request_then(rq, lane_for_text(rq->body.size * 4), import);
+    return request_then(rq, lane_for_upload(rq, false), import);
 }
 
 static bool delete_prefix(request *rq)

@@ -34,7 +34,7 @@ static bool line_up(td_ctx *cx, turns *t, ticket *mine)
         mine->before->after = first->before = mine;
         mine->owner->behind++;
     } else {
-        line->pointer = mine->before = mine->after = mine;
+        line->pointer = mine;
     }
     return true;
 }
@@ -59,7 +59,8 @@ bool turns_join(td_ctx *cx, turns *t, claim *c, td_arena *arena, const char *wor
                 td_names names)
 {
     turns_leave(t, c);
-    if (!(c->tickets = TD_NEW(cx, arena, ticket, names.count)))
+    ticket *tickets = TD_NEW(cx, arena, ticket, names.count);
+    if (!tickets)
         return false;
     for (size_t i = 0; i < names.count; i++) {
         size_t size = strlen(workspace) + strlen(names.items[i]) + 2;
@@ -67,8 +68,9 @@ bool turns_join(td_ctx *cx, turns *t, claim *c, td_arena *arena, const char *wor
         if (!key)
             return false;
         snprintf(key, size, "%s\n%s", workspace, names.items[i]);
-        c->tickets[i] = (ticket){.owner = c, .key = key};
+        tickets[i] = (ticket){&tickets[i], &tickets[i], c, key};
     }
+    *c = (claim){.tickets = tickets};
     pthread_mutex_lock(&t->lock);
     while (c->count < names.count && line_up(cx, t, &c->tickets[c->count]))
         c->count++;
