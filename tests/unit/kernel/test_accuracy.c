@@ -164,10 +164,34 @@ static const function functions[] = {
 
 /* Each is tried with both signs. 6.41154385 is where gelu suffers most from an unfused product. */
 static const double landmarks[] = {
-    0,         0.5,          1,     2,        3,        FLT_TRUE_MIN, FLT_MIN,
-    FLT_MAX,   DBL_TRUE_MIN, 2e305, 2.55e305, INFINITY, 4.05e36F,     DBL_MIN,
-    DBL_MAX,   NAN,          M_PI,  M_PI_2,   88.72283, 89.41598,     709.7827128,
-    710.47586, 6.41154385,
+    0,
+    0.5,
+    1,
+    2,
+    3,
+    FLT_TRUE_MIN,
+    FLT_MIN,
+    FLT_MAX,
+    DBL_TRUE_MIN,
+    2e305,
+    2.55e305,
+    INFINITY,
+    4.05e36F,
+    DBL_MIN,
+    DBL_MAX,
+    NAN,
+    M_PI,
+    M_PI_2,
+    88.72283,
+    89.41598,
+    709.7827128,
+    710.47586,
+    6.41154385,
+    1 + DBL_EPSILON,
+    2 - DBL_EPSILON,
+    1 + 1e-10,
+    1 + FLT_EPSILON,
+    2 - FLT_EPSILON,
 };
 
 /* Points wait here, so that the kernels see them in mixed vectors. */
