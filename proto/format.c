@@ -207,7 +207,7 @@ static bool apply_hint(td_ctx *cx, const td_hint *hint, td_entry *entry)
     if (hint->has_shape && !td_shape_equal(&entry->tensor->shape, &hint->shape))
         return td_fail(cx, TD_BAD_TENSOR, "the body's shape is %s, but the query's is %s",
                        td_shape_show(&entry->tensor->shape).text, td_shape_show(&hint->shape).text);
-    return !hint->has_dtype || (entry->tensor = td_convert(cx, entry->tensor, hint->dtype));
+    return !hint->has_dtype || (entry->tensor = td_to_dtype(cx, entry->tensor, hint->dtype));
 }
 
 bool td_format_read(td_ctx *cx, const td_format *format, td_body *body, td_arity arity,

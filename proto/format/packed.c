@@ -184,7 +184,7 @@ static void refuse_element(td_ctx *cx, const td_tensor *from, int64_t index, td_
               (int)(end - text), text, td_dtype_name(dtype));
 }
 
-td_tensor *td_convert(td_ctx *cx, td_tensor *tensor, td_dtype dtype)
+td_tensor *td_to_dtype(td_ctx *cx, td_tensor *tensor, td_dtype dtype)
 {
     if (!tensor || tensor->dtype == dtype)
         return tensor;

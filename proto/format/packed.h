@@ -26,6 +26,6 @@ td_tensor *td_packed_take(td_ctx *cx, td_body *body, size_t offset, td_dtype dty
 td_tensor *td_unpack(td_ctx *cx, td_tensor *tensor, td_packing packing);
 td_tensor *td_from_column_major(td_ctx *cx, td_tensor *tensor);
 /* Fails with TD_BAD_TENSOR at the first element that the dtype cannot hold. */
-td_tensor *td_convert(td_ctx *cx, td_tensor *tensor, td_dtype dtype);
+td_tensor *td_to_dtype(td_ctx *cx, td_tensor *tensor, td_dtype dtype);
 
 #endif

@@ -41,7 +41,7 @@ static bool conform(td_ctx *cx, const td_hint *hint, td_entry *entry)
         return td_fail(cx, TD_BAD_TENSOR, "the tensor has shape %s, and the query says %s",
                        td_shape_show(&t->shape).text, td_shape_show(&hint->shape).text);
     if (hint->has_dtype)
-        entry->tensor = td_convert(cx, entry->tensor, hint->dtype);
+        entry->tensor = td_to_dtype(cx, entry->tensor, hint->dtype);
     return entry->tensor != NULL;
 }
 
