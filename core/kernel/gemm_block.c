@@ -9,13 +9,15 @@
 TD_PICK_BY_REAL(td_gemm_kernels, td_gemm_kernels)
 
 enum {
-    A_SCRATCH_BYTES = 112 << 10, /* the rest of the scratch is for b */
+    A_COPY_ROWS = 48, /* whole strips, and whole cache lines of a column */
+    A_SCRATCH_BYTES = TD_GEMM_SCRATCH_BYTES - TD_MOST_BLOCK_BYTES,
     PAGE_BYTES = 4096,
-    A_COPY_ROWS = 48,          /* whole strips, and whole cache lines of a column */
     L1_SHARE_BYTES = 16 << 10, /* an operand this small stays in L1, whatever its strides */
-    DOT_DEPTH = 4096,          /* spread over the lanes of two vectors */
     PREFETCHING_STRIPS = 8     /* the last of a block, which fetch the next block between them */
 };
+
+_Static_assert(A_COPY_ROWS *(TD_MOST_DEPTH + 16) * sizeof(double) <= A_SCRATCH_BYTES,
+               "the scratch holds a copy of a beside a block of b");
 
 static td_matrix transposed(td_matrix x)
 {
@@ -54,7 +56,8 @@ td_blocking td_blocking_choose(td_isa isa, td_dtype dtype, td_product *p)
     const td_gemm_kernels *kernels = td_gemm_kernels_for(isa, dtype);
     td_blocking b = {.kernels = kernels, .swapped = normalise(p)};
     b.method = p->m == 1 ? vector_method(p->b, p->k, p->n) : TD_BY_TILES;
-    b.depth = td_even_step(p->k, b.method == TD_BY_DOTS ? DOT_DEPTH : kernels->depth, 16);
+    int64_t running_sums = b.method == TD_BY_DOTS ? 2 * kernels->lanes : 1;
+    b.depth = td_even_step(p->k, TD_MOST_DEPTH * running_sums, 16);
     if (b.method != TD_BY_TILES) {
         b.width = L1_SHARE_BYTES / kernels->size;
         return b;
@@ -141,7 +144,7 @@ static td_ahead look_ahead(const td_blocking *b, const td_product *p, const read
     if (block->next && later < PREFETCHING_STRIPS) {
         int64_t sharers = td_min(td_ceil_div(p->m, TD_TILE_ROWS), PREFETCHING_STRIPS);
         int64_t step = td_ceil_div(td_min(p->n, kernels->tile_cols) * size, sharers);
-        int64_t tiles = td_ceil_div(p->n, kernels->tile_cols);
+        int64_t tiles = whole_units(p->n - 1, kernels->tile_cols) + 1;
         int64_t done = td_max(sharers - 1 - later, 0) * tiles * p->k * step;
         return (td_ahead){block->next + (uintptr_t)done, tiles, p->k * step, step};
     }
@@ -208,7 +211,7 @@ static void run_tiles(const td_blocking *b, const td_product *p, char *scratch)
 static void run_dots(const td_blocking *b, td_product *p, char *scratch)
 {
     if (p->a.col_stride != 1) {
-        b->kernels->pack(&(td_panels){scratch, DOT_DEPTH, 0}, &p->a, 1, p->k);
+        b->kernels->pack(&(td_panels){scratch, align(p->k, b->kernels->lanes), 0}, &p->a, 1, p->k);
         p->a = (td_matrix){scratch, 0, 1};
     }
     b->kernels->dots(p);

@@ -6,6 +6,8 @@
 
 #define TD_TILE_ROWS 6
 #define TD_MOST_TILE_VECTORS 4
+#define TD_MOST_DEPTH 256 /* terms in one running sum, and so rows in a block of b */
+#define TD_MOST_BLOCK_BYTES (384 << 10)
 
 /* A matrix cut into panels of whole columns, each with dense rows. */
 typedef struct td_panels {
@@ -37,7 +39,6 @@ typedef void td_strip_fn(const td_strip *strip);
 typedef struct td_gemm_kernels {
     /* Powers of two: bytes in an element, elements in a vector, and columns in a whole tile. */
     int64_t size, lanes, tile_cols;
-    int64_t depth;       /* of a block of b, and so of one running sum */
     int64_t block_bytes; /* of a block of b, which should stay in L2 */
 
     td_strip_fn *strips[TD_TILE_ROWS][TD_MOST_TILE_VECTORS]; /* by rows - 1 and vectors - 1 */

@@ -8,10 +8,10 @@
 
 enum {
     TILE_COLS = TILE_VECTORS * TD_LANES,
-    STEPS_AT_ONCE = 4 / TILE_VECTORS, /* 24 FMAs a turn; with more, gcc spills the tile */
+    STEPS_AT_ONCE = 4 / TILE_VECTORS, /* along k, so that a turn of the loop is 24 FMAs */
     LINE = 64 / sizeof(real),
-    TO_L2 = 2,
-    BAND = 8, /* rows that are packed together */
+    TO_L2 = 2, /* __builtin_prefetch's locality */
+    BAND = 8,  /* rows that are packed together */
     DOTS_AT_ONCE = 4,
     AXPYS_AT_ONCE = 8
 };
@@ -28,21 +28,14 @@ TD_INLINE int lanes_left(int64_t count)
     return (int)td_min(count, TD_LANES);
 }
 
-TD_INLINE void put(real *to, td_vec v, int lanes, bool accumulate)
+TD_INLINE void put_row(real *to, const real *from, int64_t count, bool accumulate)
 {
-    if (lanes == TD_LANES)
-        td_vec_store(to, accumulate ? td_vec_load(to) + v : v);
-    else
-        td_vec_store_first(to, accumulate ? td_vec_load_first(to, lanes) + v : v, lanes);
-}
-
-static void put_row(real *to, const real *from, int64_t count, bool accumulate)
-{
-    int64_t j = 0;
-    for (; j + TD_LANES <= count; j += TD_LANES)
-        put(to + j, td_vec_load(from + j), TD_LANES, accumulate);
-    if (j < count)
-        put(to + j, td_vec_load_first(from + j, (int)(count - j)), (int)(count - j), accumulate);
+    for (; count >= TD_LANES; count -= TD_LANES, to += TD_LANES, from += TD_LANES)
+        td_vec_store(to, accumulate ? td_vec_load(to) + td_vec_load(from) : td_vec_load(from));
+    if (count) {
+        td_vec v = td_vec_load_first(from, (int)count);
+        td_vec_store_first(to, accumulate ? td_vec_load_first(to, (int)count) + v : v, (int)count);
+    }
 }
 
 static void add(void *to, const void *from, int64_t count)
@@ -94,15 +87,25 @@ TD_INLINE void add_outer_products(tile sums, int rows, int vectors, cursor *at, 
         add_outer_product(sums, rows, vectors, at);
 }
 
-TD_INLINE void put_tile(real *c, int64_t stride, tile sums, int rows, int vectors, int last_lanes,
-                        bool accumulate)
+TD_INLINE void put_tile(real *c, int64_t stride, tile sums, int rows, int vectors, bool accumulate)
 {
     TD_UNROLL
     for (int i = 0; i < rows; i++, c += stride) {
         TD_UNROLL
-        for (int j = 0; j < vectors; j++)
-            put(c + j * TD_LANES, sums[i][j], j < vectors - 1 ? TD_LANES : last_lanes, accumulate);
+        for (int j = 0; j < vectors; j++) {
+            real *to = c + j * TD_LANES;
+            td_vec_store(to, accumulate ? td_vec_load(to) + sums[i][j] : sums[i][j]);
+        }
     }
+}
+
+/* Shared by all tiles, to keep their code small. */
+static __attribute__((noinline)) void put_edge(const td_strip *s, real *c, const real *edge,
+                                               int rows, int vectors)
+{
+    int64_t cols = (vectors - 1) * TD_LANES + s->last_lanes;
+    for (int i = 0; i < rows; i++)
+        put_row(c + i * s->c_stride, edge + i * TILE_COLS, cols, s->accumulate);
 }
 
 TD_INLINE void prefetch_tile(const real *c, int64_t stride, int rows, int vectors)
@@ -151,12 +154,15 @@ TD_INLINE void multiply_tile(const td_strip *s, int64_t t, int rows, int vectors
     tile sums;
     prefetch_tile(c, s->c_stride, rows, vectors);
     sum_tile(sums, s, t, rows, vectors);
-    if (s->last_lanes < TD_LANES)
-        put_tile(c, s->c_stride, sums, rows, vectors, s->last_lanes, s->accumulate);
-    else if (s->accumulate)
-        put_tile(c, s->c_stride, sums, rows, vectors, TD_LANES, true);
-    else
-        put_tile(c, s->c_stride, sums, rows, vectors, TD_LANES, false);
+    if (s->last_lanes < TD_LANES) {
+        _Alignas(td_vec) real edge[TD_TILE_ROWS * TILE_COLS];
+        put_tile(edge, TILE_COLS, sums, rows, vectors, false);
+        put_edge(s, c, edge, rows, vectors);
+    } else if (s->accumulate) {
+        put_tile(c, s->c_stride, sums, rows, vectors, true);
+    } else {
+        put_tile(c, s->c_stride, sums, rows, vectors, false);
+    }
 }
 
 #if TILE_VECTORS == 4
@@ -339,8 +345,7 @@ const td_gemm_kernels TD_VARIANT(td_gemm_kernels) = {
     .size = sizeof(real),
     .lanes = TD_LANES,
     .tile_cols = TILE_COLS,
-    .depth = 256,
-    .block_bytes = TD_VECTOR_BYTES == 64 ? 384 << 10 : 256 << 10,
+    .block_bytes = TD_VECTOR_BYTES == 64 ? TD_MOST_BLOCK_BYTES : 256 << 10,
     .strips = {EACH_TILE(LIST_STRIP)},
     .pack = pack,
     .dots = dots,
