@@ -1,0 +1,337 @@
+/* From scheduled units to steps: every value becomes a view of a buffer, and every buffer that is
+ * not an input, a constant or a result gets a span of the arena for as long as it is read. */
+#include "core/exec/plan.h"
+
+#include <string.h>
+
+#include "core/base/arith.h"
+#include "core/base/runtime.h"
+#include "core/exec/memory.h"
+#include "core/graph/loop_op.h"
+#include "core/kernel/copy.h"
+#include "core/passes/schedule.h"
+
+/* What a step costs however small it is, and what it costs for each element, in nanoseconds. */
+enum {
+    STEP_COST = 150,
+    ELEMENT_COST = 2
+};
+
+typedef struct buffer {
+    td_region region;
+    int index;
+    const char *constant;
+    size_t bytes;
+    size_t last_step;
+    bool live; /* holds `span` */
+    td_span span;
+} buffer;
+
+typedef struct pending {
+    td_step step;
+    size_t workspace_bytes;
+    const uint32_t *may_overwrite; /* for each output, a bit for each input; or NULL */
+} pending;
+
+/* A value's `slot` is its index in `values`. */
+typedef struct planner {
+    td_builder *b;
+    td_plan *plan;
+    TD_LIST(buffer) buffers;
+    TD_LIST(td_operand) values;
+    TD_LIST(pending) steps;
+} planner;
+
+static bool copy_run(td_ctx *cx, const td_launch *l)
+{
+    return td_copy(cx, l->out, l->in);
+}
+
+static const td_op op_copy = {TD_PRIMITIVE("copy"), .run = copy_run};
+
+static void *keep(planner *p, const void *bytes, size_t size)
+{
+    return td_arena_copy(p->b->cx, &p->plan->memory, bytes, size);
+}
+
+static td_operand operand_of(planner *p, const td_view *view, int buffer_index, int64_t offset)
+{
+    int rank = view->shape.rank;
+    int64_t geometry[2 * TD_MAX_RANK];
+    memcpy(geometry, view->shape.dims, (size_t)rank * sizeof(int64_t));
+    memcpy(geometry + rank, view->strides, (size_t)rank * sizeof(int64_t));
+    const int64_t *dims = keep(p, geometry, 2 * (size_t)rank * sizeof(int64_t));
+    return (td_operand){.index = buffer_index,
+                        .offset = offset,
+                        .dtype = view->dtype,
+                        .rank = dims ? rank : 0,
+                        .dims = dims};
+}
+
+/* A dense operand of the value's type, in a new buffer. */
+static td_operand new_operand(planner *p, td_val like, buffer fresh)
+{
+    fresh.bytes = td_bytes(like);
+    (void)TD_PUSH(p->b->cx, &p->buffers, fresh);
+    td_view view = td_view_dense(like->dtype, like->shape, NULL);
+    return operand_of(p, &view, (int)p->buffers.count - 1, 0);
+}
+
+static td_operand place(planner *p, td_val value, td_operand operand)
+{
+    value->slot = (int)p->values.count;
+    (void)TD_PUSH(p->b->cx, &p->values, operand);
+    return operand;
+}
+
+static void add_step(planner *p, td_step step, const uint32_t *may_overwrite)
+{
+    if (td_broken(p->b))
+        return;
+    td_view views[TD_MAX_OPERANDS];
+    double elements = 0;
+    bool empty = true;
+    for (int i = 0; i < step.inputs + step.outputs; i++) {
+        td_operand_view(&step.operands[i], &views[i]);
+        elements += (double)td_shape_count(&views[i].shape);
+        empty &= i < step.inputs || td_shape_count(&views[i].shape) == 0;
+    }
+    if (empty)
+        return;
+    for (int i = 0; i < step.inputs + step.outputs; i++)
+        p->buffers.items[step.operands[i].index].last_step = p->steps.count;
+    td_launch l = {step.params, views, views + step.inputs, step.inputs, step.outputs, NULL, NULL};
+    p->plan->cost += STEP_COST + (step.op->cost ? step.op->cost(&l) : ELEMENT_COST * elements);
+    step.operands = keep(p, step.operands, (size_t)(l.inputs + l.outputs) * sizeof(td_operand));
+    size_t workspace = step.op->workspace ? step.op->workspace(p->b->cx, &l) : 0;
+    (void)TD_PUSH(p->b->cx, &p->steps, (pending){step, workspace, may_overwrite});
+}
+
+static td_operand add_copy(planner *p, td_val value, buffer into)
+{
+    td_operand pair[2] = {p->values.items[value->slot], new_operand(p, value, into)};
+    add_step(p, (td_step){&op_copy, "copy", NULL, pair, 1, 1, 0}, NULL);
+    return pair[1];
+}
+
+static void add_view(planner *p, const td_node *node)
+{
+    td_operand from = p->values.items[node->in[0]->slot];
+    td_view view;
+    td_operand_view(&from, &view);
+    int64_t offset = 0;
+    if (!node->op->view(node, &view, &offset)) {
+        from = add_copy(p, node->in[0], (buffer){.region = TD_IN_ARENA});
+        view = td_view_dense(node->in[0]->dtype, node->in[0]->shape, NULL);
+        node->op->view(node, &view, &offset);
+    }
+    place(p, node->out, operand_of(p, &view, from.index, from.offset + offset));
+}
+
+/* `values` are the step's inputs, then its outputs, which get new buffers. */
+static void add_launch(planner *p, td_step step, const td_val *values, const uint32_t *overwrite)
+{
+    td_operand operands[TD_MAX_OPERANDS];
+    for (int i = 0; i < step.inputs; i++)
+        operands[i] = p->values.items[values[i]->slot];
+    for (int i = step.inputs; i < step.inputs + step.outputs; i++)
+        operands[i] = place(p, values[i], new_operand(p, values[i], (buffer){0}));
+    step.operands = operands;
+    add_step(p, step, overwrite);
+}
+
+/* "mul+add+tanh", cut short if it is long. */
+static const char *name_loop(planner *p, td_unit unit)
+{
+    char name[96];
+    size_t length = 0;
+    for (int i = 0; i < unit.count; i++) {
+        const char *part = unit.nodes[i]->op->signature.name;
+        bool fits = length + strlen(part) + sizeof "++..." <= sizeof name;
+        length = (size_t)(stpcpy(stpcpy(name + length, i ? "+" : ""), fits ? part : "...") - name);
+        if (!fits)
+            break;
+    }
+    return td_arena_text(p->b->cx, &p->plan->memory, name, length);
+}
+
+static void add_loop(planner *p, td_unit unit)
+{
+    td_assembly as;
+    td_assemble(p->b->cx->isa, unit.nodes, unit.count, &as);
+    td_step step = {.op = &td_op_loop,
+                    .name = name_loop(p, unit),
+                    .params = keep(p, &as.loop, td_loop_size(&as.loop)),
+                    .inputs = as.loop.inputs,
+                    .outputs = as.loop.outputs + as.loop.folds};
+    add_launch(p, step, as.operands,
+               td_arena_copy(p->b->cx, &p->b->arena, as.may_overwrite,
+                             (size_t)step.outputs * sizeof(uint32_t)));
+}
+
+static void add_primitive(planner *p, const td_node *node)
+{
+    static const uint32_t first_over_first[TD_MAX_RESULTS] = {1};
+    td_val values[TD_MAX_OPERANDS];
+    for (int i = 0; i < node->inputs + node->outputs; i++)
+        values[i] = i < node->inputs ? node->in[i] : &node->out[i - node->inputs];
+    td_step step = {.op = node->op,
+                    .name = node->op->signature.name,
+                    .params = keep(p, node->params, node->param_size),
+                    .inputs = node->inputs,
+                    .outputs = node->outputs};
+    add_launch(p, step, values, node->op->in_place ? first_over_first : NULL);
+}
+
+static void add_unit(planner *p, td_unit unit)
+{
+    const td_node *node = unit.nodes[0];
+    if (td_is_loop_node(node)) {
+        add_loop(p, unit);
+    } else if (node->op->view) {
+        add_view(p, node);
+    } else if (node->op == &td_op_constant) {
+        buffer held = {.region = TD_IN_PLAN, .constant = keep(p, node->params, node->param_size)};
+        place(p, node->out, new_operand(p, node->out, held));
+    } else if (node->op != &td_op_input) {
+        add_primitive(p, node);
+    }
+}
+
+static bool fills_buffer(const planner *p, const td_operand *operand)
+{
+    td_view view;
+    td_operand_view(operand, &view);
+    return p->buffers.items[operand->index].region == TD_IN_ARENA && td_view_is_dense(&view) &&
+           (size_t)td_shape_count(&view.shape) * td_dtype_size(view.dtype) ==
+               p->buffers.items[operand->index].bytes;
+}
+
+/* A step writes straight into the result where it can. */
+static void add_result(planner *p, td_val value, int index)
+{
+    const td_operand *operand = &p->values.items[value->slot];
+    p->plan->results[index] = (td_result_type){value->dtype, *value->shape};
+    p->plan->peak_bytes = td_size_add(p->plan->peak_bytes, td_bytes(value));
+    if (fills_buffer(p, operand)) {
+        p->buffers.items[operand->index].region = TD_IN_RESULT;
+        p->buffers.items[operand->index].index = index;
+    } else {
+        add_copy(p, value, (buffer){.region = TD_IN_RESULT, .index = index});
+    }
+}
+
+/* The buffer of an input that dies in this step, which that output can take over. */
+static buffer *find_donor(const planner *p, size_t at, int output)
+{
+    const pending *s = &p->steps.items[at];
+    const td_operand *operands = s->step.operands, *out = &operands[s->step.inputs + output];
+    for (int i = 0; s->may_overwrite && i < s->step.inputs; i++) {
+        buffer *donor = &p->buffers.items[operands[i].index];
+        int readers = 0;
+        for (int j = 0; j < s->step.inputs; j++)
+            readers += operands[j].index == operands[i].index;
+        if ((s->may_overwrite[output] >> i & 1) && readers == 1 && donor->live &&
+            donor->last_step == at && donor->bytes == p->buffers.items[out->index].bytes &&
+            fills_buffer(p, &operands[i]))
+            return donor;
+    }
+    return NULL;
+}
+
+static void assign_spans(planner *p, td_layout *layout, size_t at)
+{
+    td_step *step = &p->steps.items[at].step;
+    for (int i = 0; i < step->outputs; i++) {
+        buffer *fresh = &p->buffers.items[step->operands[step->inputs + i].index];
+        if (fresh->region != TD_IN_ARENA)
+            continue;
+        buffer *donor = find_donor(p, at, i);
+        fresh->span = donor ? donor->span : td_layout_take(layout, fresh->bytes);
+        fresh->live = true;
+        if (donor)
+            donor->live = false;
+    }
+    td_span workspace = td_layout_take(layout, p->steps.items[at].workspace_bytes);
+    step->workspace = workspace.start;
+    td_layout_release(layout, workspace);
+    for (int i = 0; i < step->inputs + step->outputs; i++) {
+        buffer *used = &p->buffers.items[step->operands[i].index];
+        if (used->live && used->last_step == at) {
+            td_layout_release(layout, used->span);
+            used->live = false;
+        }
+    }
+}
+
+static void resolve_operands(const planner *p, const td_step *step)
+{
+    for (td_operand *o = step->operands; o < step->operands + step->inputs + step->outputs; o++) {
+        const buffer *home = &p->buffers.items[o->index];
+        o->region = home->region;
+        o->index = home->index;
+        o->constant = home->constant;
+        o->offset = (int64_t)((size_t)o->offset + home->span.start);
+    }
+}
+
+static void finish(planner *p)
+{
+    td_plan *plan = p->plan;
+    td_layout layout = {0};
+    if (td_broken(p->b) ||
+        !(plan->steps = TD_NEW(p->b->cx, &plan->memory, td_step, p->steps.count)))
+        return;
+    for (size_t at = 0; at < p->steps.count; at++) {
+        assign_spans(p, &layout, at);
+        resolve_operands(p, &p->steps.items[at].step);
+        plan->steps[plan->step_count++] = p->steps.items[at].step;
+    }
+    plan->arena_bytes = layout.size;
+    plan->peak_bytes = td_size_add(plan->peak_bytes, layout.size);
+    td_heap_admits(p->b->cx, plan->peak_bytes);
+}
+
+static void count_uses(const td_order *order, td_vals outputs)
+{
+    for (size_t at = 0; at < order->count; at++) {
+        const td_node *node = order->items[at];
+        for (int i = 0; i < node->outputs; i++)
+            node->out[i].uses = 0;
+        for (int i = 0; i < node->inputs; i++)
+            node->in[i]->uses++;
+    }
+    for (size_t i = 0; i < outputs.count; i++)
+        outputs.items[i]->uses++;
+}
+
+bool td_plan_init(td_plan *plan, td_builder *b, td_vals inputs, td_vals outputs)
+{
+    planner p = {.b = b, .plan = plan};
+    td_order order = td_walk(b, outputs, NULL, NULL);
+    count_uses(&order, outputs);
+    td_units units = td_fuse(b, &order, !b->cx->runtime->no_passes);
+    td_schedule(b, units, order.count, outputs);
+    plan->results = TD_NEW(b->cx, &plan->memory, td_result_type, outputs.count);
+    plan->result_count = outputs.count;
+    for (size_t i = 0; i < inputs.count && !td_broken(b); i++) {
+        buffer given = {.region = TD_IN_INPUT, .index = (int)i};
+        if (inputs.items[i])
+            place(&p, inputs.items[i], new_operand(&p, inputs.items[i], given));
+    }
+    for (size_t at = 0; at < units.count && !td_broken(b); at++)
+        add_unit(&p, units.items[at]);
+    for (size_t i = 0; i < outputs.count && !td_broken(b); i++)
+        add_result(&p, outputs.items[i], (int)i);
+    finish(&p);
+    td_free(order.items);
+    td_free(p.buffers.items);
+    td_free(p.values.items);
+    td_free(p.steps.items);
+    return !td_broken(b);
+}
+
+void td_plan_fini(td_plan *plan)
+{
+    td_arena_fini(&plan->memory);
+}

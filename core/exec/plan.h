@@ -1,0 +1,72 @@
+/* A plan: the steps that compute some values from some inputs, with all their memory laid out. It
+ * is immutable, holds no tensor, and may run on several threads at once. */
+#ifndef TD_EXEC_PLAN_H
+#define TD_EXEC_PLAN_H
+
+#include "core/graph/op.h"
+
+typedef enum td_region {
+    TD_IN_ARENA,
+    TD_IN_PLAN,
+    TD_IN_INPUT,
+    TD_IN_RESULT
+} td_region;
+
+/* A view whose memory is not there yet. */
+typedef struct td_operand {
+    td_region region;
+    int index; /* of the input or result; while planning, of the buffer */
+    int64_t offset;
+    const char *constant; /* the start of its memory, if that is in the plan */
+    td_dtype dtype;
+    int rank;
+    const int64_t *dims; /* then the strides */
+} td_operand;
+
+typedef struct td_step {
+    const td_op *op;
+    const char *name;
+    const void *params;
+    td_operand *operands; /* inputs, then outputs */
+    int inputs, outputs;
+    size_t workspace; /* where it starts in the arena */
+} td_step;
+
+typedef struct td_result_type {
+    td_dtype dtype;
+    td_shape shape;
+} td_result_type;
+
+typedef struct td_plan {
+    td_arena memory; /* of all that the plan points to */
+    td_step *steps;
+    size_t step_count;
+    td_result_type *results;
+    size_t result_count;
+    size_t arena_bytes;
+    size_t peak_bytes; /* the arena and the results */
+    double cost;
+} td_plan;
+
+/* Plans a simplified graph into a zeroed `plan`, which needs td_plan_fini whatever happens. Every
+ * input node that the outputs depend on is among `inputs`, where NULL holds a place. */
+bool td_plan_init(td_plan *plan, td_builder *b, td_vals inputs, td_vals outputs);
+void td_plan_fini(td_plan *plan);
+
+/* Takes all its memory before the first step, and sets every result or none. If `nanoseconds` is
+ * given, each step's time is stored in it. */
+bool td_plan_run(td_ctx *cx, const td_plan *plan, td_tensor *const *inputs, td_tensor **results,
+                 uint64_t *nanoseconds);
+
+static inline void td_operand_view(const td_operand *operand, td_view *view)
+{
+    view->data = NULL;
+    view->dtype = operand->dtype;
+    view->shape.rank = operand->rank;
+    for (int axis = 0; axis < operand->rank; axis++) {
+        view->shape.dims[axis] = operand->dims[axis];
+        view->strides[axis] = operand->dims[operand->rank + axis];
+    }
+}
+
+#endif

@@ -1,0 +1,57 @@
+/* Keys and signposts. */
+#include "core/exec/plan_cache.h"
+
+#include "core/base/arith.h"
+#include "core/base/runtime.h"
+
+static td_digest guarded_key(td_digest key, const td_query *q, const td_compiled *compiled)
+{
+    td_hasher hasher = td_hasher_start(key);
+    for (size_t i = 0; i < compiled->guard_count; i++) {
+        const td_tensor *t = q->operands[compiled->guards[i]];
+        td_hash_word(&hasher, compiled->guards[i]);
+        td_hash_bytes(&hasher, t->data, t->data ? t->bytes : 0);
+    }
+    return td_hasher_digest(hasher);
+}
+
+static td_compiled *get(const td_ctx *cx, td_digest key)
+{
+    td_cached *entry = td_cache_get(cx->runtime->plans, key);
+    return entry ? TD_CONTAINER_OF(entry, td_compiled, cached) : NULL;
+}
+
+static void put(const td_ctx *cx, td_digest key, td_compiled *compiled)
+{
+    compiled->cached.key = key;
+    compiled->cached.bytes = sizeof *compiled + compiled->memory.bytes +
+                             compiled->plan.memory.bytes + compiled->sweep.linear.memory.bytes;
+    td_cache_put(cx->runtime->plans, &compiled->cached);
+}
+
+td_compiled *td_plan_cache_find(const td_ctx *cx, const td_query *q)
+{
+    td_digest key = td_query_digest(cx, q);
+    td_compiled *found = get(cx, key);
+    if (!found || !found->guard_count)
+        return found;
+    key = guarded_key(key, q, found);
+    td_cached_unref(&found->cached);
+    return get(cx, key);
+}
+
+bool td_plan_cache_add(td_ctx *cx, const td_query *q, td_compiled *compiled)
+{
+    td_digest key = td_query_digest(cx, q);
+    put(cx, compiled->guard_count ? guarded_key(key, q, compiled) : key, compiled);
+    td_compiled *signpost = compiled->guard_count ? td_compiled_new(cx) : NULL;
+    if (signpost) {
+        signpost->guard_count = compiled->guard_count;
+        signpost->guards = td_arena_copy(cx, &signpost->memory, compiled->guards,
+                                         compiled->guard_count * sizeof(size_t));
+        if (signpost->guards)
+            put(cx, key, signpost);
+        td_cached_unref(&signpost->cached);
+    }
+    return !td_failed(cx);
+}

@@ -1,0 +1,300 @@
+/* Finding out what a call asks for, and which tensors that takes. */
+#include "core/exec/query.h"
+
+#include <string.h>
+
+#include "core/base/suggest.h"
+#include "core/program/inspect.h"
+#include "core/program/specialise.h"
+#include "core/tensor/dtype.h"
+
+static bool takes_of(td_verb verb)
+{
+    return verb == TD_GRAD || verb == TD_HVP || verb == TD_JACOBIAN || verb == TD_HESSIAN;
+}
+
+static bool placed(td_ctx *cx, const char *key, const char *name)
+{
+    td_error_at(cx, "%s%s%.255s", key, name ? "/" : "", name ? name : "");
+    return !td_failed(cx);
+}
+
+static td_pick pick_value(td_ctx *cx, td_query *q, const char *name)
+{
+    td_term expr = td_program_find(cx, q->program, name);
+    if (expr)
+        q->needed[expr->id] = true;
+    return (td_pick){name, expr};
+}
+
+static td_pick pick_free(td_query *q, size_t index)
+{
+    td_term expr = q->program->frees.items[index].expr;
+    q->needed[expr->id] = true;
+    return (td_pick){q->program->free_names.items[index], expr};
+}
+
+/* A name that is listed twice is one result. */
+static bool pick_outputs(td_ctx *cx, td_query *q, td_names names)
+{
+    td_map seen = {0};
+    for (size_t i = 0; i < names.count && !td_failed(cx); i++) {
+        td_map_entry *entry = names.count > 1 ? td_map_put(cx, &seen, names.items[i]) : NULL;
+        if (!entry || !entry->index++)
+            (void)TD_PUSH(cx, &q->outputs, pick_value(cx, q, names.items[i]));
+    }
+    td_map_fini(&seen);
+    return placed(cx, "outputs", NULL);
+}
+
+static bool take_inputs(td_ctx *cx, td_query *q, td_tensors inputs)
+{
+    for (const td_named *given = inputs.items; given < inputs.items + inputs.count; given++) {
+        int index = td_program_find_free(cx, q->program, given->name);
+        if (index >= 0 && !given->tensor->data && q->verb != TD_SHAPES)
+            td_report(cx, TD_BAD_TENSOR, "\"%s\" has a shape but no data", given->name);
+        if (!placed(cx, "inputs", given->name))
+            return false;
+        td_tensor_unref(q->operands[index]);
+        q->operands[index] = td_tensor_ref(given->tensor);
+    }
+    return true;
+}
+
+static td_tensors directions_of(const td_call *call)
+{
+    if (call->verb == TD_JVP || call->verb == TD_HVP)
+        return call->tangents;
+    return call->verb == TD_VJP ? call->cotangents : (td_tensors){0};
+}
+
+static bool take_directions(td_ctx *cx, td_query *q, td_tensors given)
+{
+    const char *key = q->verb == TD_VJP ? "cotangents" : "tangents";
+    if (!given.count && (q->verb == TD_VJP || q->verb == TD_JVP || q->verb == TD_HVP))
+        td_report(cx, TD_BAD_REQUEST, "%s must name at least one value", key);
+    for (size_t i = 0; i < given.count; i++) {
+        const char *name = given.items[i].name;
+        int index = q->verb == TD_VJP ? -1 : td_program_find_free(cx, q->program, name);
+        (void)TD_PUSH(cx, &q->directions,
+                      index < 0 ? pick_value(cx, q, name) : pick_free(q, (size_t)index));
+        if (!given.items[i].tensor->data)
+            td_report(cx, TD_BAD_TENSOR, "\"%.255s\" has a shape but no data", name);
+        if (!placed(cx, key, name))
+            return false;
+        q->operands[q->program->frees.count + i] = td_tensor_ref(given.items[i].tensor);
+    }
+    return placed(cx, key, NULL);
+}
+
+/* ---- wrt ---- */
+
+/* On a mismatch, the last `*` takes one more character, and matching goes on from there. */
+static bool matches(const char *pattern, const char *name)
+{
+    const char *after_star = NULL, *resume = NULL;
+    while (*name) {
+        if (*pattern == '*') {
+            after_star = ++pattern;
+            resume = name;
+        } else if (*pattern == *name) {
+            pattern++;
+            name++;
+        } else if (after_star) {
+            pattern = after_star;
+            name = ++resume;
+        } else {
+            return false;
+        }
+    }
+    return !pattern[strspn(pattern, "*")];
+}
+
+static bool is_pattern(const td_query *q, const char *entry)
+{
+    return strchr(entry, '*') && !td_map_find(&q->program->free_index, entry);
+}
+
+static bool is_float_input(const td_query *q, size_t index)
+{
+    const td_declaration *declared = q->program->frees.items[index].declaration;
+    const td_tensor *tensor = q->operands[index];
+    return tensor && td_is_float(declared && declared->has_dtype ? declared->dtype : tensor->dtype);
+}
+
+/* Before pinning: a plain name is needed, and whatever a pattern matches is worth looking for. */
+static bool mark_wrt(td_ctx *cx, td_query *q, td_names wrt, bool *wanted)
+{
+    td_names frees = td_program_free_names(q->program);
+    for (size_t i = 0; i < wrt.count && !td_failed(cx); i++) {
+        bool pattern = is_pattern(q, wrt.items[i]) && td_proceed(cx);
+        for (size_t index = 0; pattern && index < frees.count; index++)
+            wanted[index] |= matches(wrt.items[i], frees.items[index]);
+        int index = pattern ? -1 : td_program_find_free(cx, q->program, wrt.items[i]);
+        if (index >= 0)
+            pick_free(q, (size_t)index);
+    }
+    return placed(cx, "wrt", NULL);
+}
+
+static void add_wrt(td_ctx *cx, td_query *q, size_t index, bool *listed)
+{
+    if (!listed[index])
+        (void)TD_PUSH(cx, &q->wrt, pick_free(q, index));
+    listed[index] = true;
+}
+
+static void add_matches(td_ctx *cx, td_query *q, const char *pattern, bool *listed)
+{
+    td_names frees = td_program_free_names(q->program);
+    bool found = false;
+    for (size_t index = 0; index < frees.count; index++) {
+        if (is_float_input(q, index) && matches(pattern, frees.items[index])) {
+            add_wrt(cx, q, index, listed);
+            found = true;
+        }
+    }
+    if (td_proceed(cx) && !found)
+        td_report(cx, TD_UNKNOWN_NAME, "\"%.255s\" matches no free name that is a float", pattern);
+}
+
+static bool pick_wrt(td_ctx *cx, td_query *q, td_names wrt, bool *listed)
+{
+    for (size_t i = 0; i < wrt.count && !td_failed(cx); i++) {
+        if (is_pattern(q, wrt.items[i]))
+            add_matches(cx, q, wrt.items[i], listed);
+        else
+            add_wrt(cx, q, td_map_find(&q->program->free_index, wrt.items[i])->index, listed);
+    }
+    for (size_t i = 0; q->verb == TD_HVP && !wrt.count && i < q->directions.count; i++)
+        add_wrt(cx, q, (size_t)q->directions.items[i].expr->integer, listed);
+    if (!q->wrt.count && (takes_of(q->verb) || q->verb == TD_VJP))
+        td_report(cx, TD_BAD_REQUEST, "wrt must list at least one free name");
+    return placed(cx, "wrt", NULL);
+}
+
+/* ---- Stored inputs ---- */
+
+static bool is_needed(const td_query *q, size_t index)
+{
+    return q->needed[q->program->frees.items[index].expr->id];
+}
+
+static bool report_missing(td_ctx *cx, const td_query *q, const td_scope *scope, size_t index)
+{
+    const td_free_name *entry = &q->program->frees.items[index];
+    const char *name = q->program->free_names.items[index];
+    td_suggestion nearest = {.unknown = entry->stored};
+    for (size_t i = 0; i < q->program->values.capacity; i++) {
+        const char *known = q->program->values.slots[i].key;
+        if (known && strcmp(known, name) != 0)
+            td_suggest(&nearest, known);
+    }
+    for (size_t i = 0; i < q->program->frees.count; i++)
+        if (q->operands[i])
+            td_suggest(&nearest, q->program->free_names.items[i]);
+    if (scope && scope->list)
+        scope->list(scope->self, td_suggest, &nearest);
+    td_report(cx, TD_UNKNOWN_NAME, "\"%s\" is not in inputs, and no tensor is stored as \"%s\"%s",
+              name, entry->stored, nearest.text);
+    td_error_at(cx, "%s", td_place_show(entry->expr->place).text);
+    return false;
+}
+
+static bool pin_stored(td_ctx *cx, td_query *q, const td_scope *scope, bool *wanted)
+{
+    size_t frees = q->program->frees.count, count = 0;
+    const char **names = td_alloc_zeroed(cx, frees, sizeof *names + sizeof(td_tensor *));
+    if (!names)
+        return false;
+    td_tensor **pinned = (td_tensor **)(names + frees);
+    for (size_t i = 0; i < frees; i++)
+        if ((wanted[i] = !q->operands[i] && (wanted[i] || is_needed(q, i))))
+            names[count++] = q->program->frees.items[i].stored;
+    if (scope && scope->pin)
+        scope->pin(cx, scope->self, (td_names){names, count}, pinned);
+    for (size_t i = 0, next = 0; i < frees; i++)
+        q->operands[i] = wanted[i] ? pinned[next++] : q->operands[i];
+    td_free(names);
+    for (size_t i = 0; i < frees && !td_failed(cx); i++)
+        if (!q->operands[i] && is_needed(q, i))
+            return report_missing(cx, q, scope, i);
+    return !td_failed(cx);
+}
+
+/* An input that nothing needs must not tell plans apart. */
+static void drop_unneeded(td_query *q)
+{
+    for (size_t i = 0; i < q->program->frees.count; i++) {
+        if (!is_needed(q, i)) {
+            td_tensor_unref(q->operands[i]);
+            q->operands[i] = NULL;
+        }
+    }
+}
+
+bool td_query_init(td_ctx *cx, td_query *q, const td_call *call)
+{
+    if ((unsigned)call->verb >= TD_VERB_COUNT || !call->program)
+        return td_fail(cx, TD_BAD_REQUEST, "a call needs a verb and a program");
+    q->verb = call->verb;
+    q->training = call->training;
+    if (!(q->program = td_program_link(cx, call->program, call->scope)))
+        return false;
+    size_t exprs = q->program->exprs.count, frees = q->program->frees.count;
+    size_t operands = frees + directions_of(call).count + 1;
+    if (!(q->needed = td_alloc_zeroed(cx, exprs + 2 * frees, sizeof(bool))) ||
+        !(q->operands = td_alloc_zeroed(cx, operands, sizeof(td_tensor *))))
+        return false;
+    q->operand_count = operands;
+    bool *wanted = q->needed + exprs, *listed = wanted + frees;
+    td_names wrt = takes_of(q->verb) || q->verb == TD_VJP ? call->wrt : (td_names){0};
+    if (takes_of(q->verb))
+        q->of = pick_value(cx, q, call->of ? call->of : q->program->outputs.items[0]);
+    if (!placed(cx, "of", NULL) || !take_inputs(cx, q, call->inputs) ||
+        !pick_outputs(cx, q,
+                      call->outputs.items ? call->outputs : td_program_outputs(q->program)) ||
+        !take_directions(cx, q, directions_of(call)) || !mark_wrt(cx, q, wrt, wanted))
+        return false;
+    td_mark_needed(q->program, q->needed);
+    if (!pin_stored(cx, q, call->scope, wanted) || !pick_wrt(cx, q, wrt, listed))
+        return false;
+    drop_unneeded(q);
+    return true;
+}
+
+void td_query_fini(td_query *q)
+{
+    for (size_t i = 0; i < q->operand_count; i++)
+        td_tensor_unref(q->operands[i]);
+    td_free(q->operands);
+    td_free(q->needed);
+    td_free(q->outputs.items);
+    td_free(q->wrt.items);
+    td_free(q->directions.items);
+    td_program_unref(q->program);
+}
+
+static void hash_picks(td_hasher *hasher, const td_picks *picks)
+{
+    td_hash_word(hasher, picks->count);
+    for (size_t i = 0; i < picks->count; i++)
+        td_hash_word(hasher, (uint64_t)picks->items[i].expr->id);
+}
+
+td_digest td_query_digest(const td_ctx *cx, const td_query *q)
+{
+    td_hasher hasher = td_hasher_start(q->program->digest);
+    td_hash_word(&hasher, (uint64_t)cx->isa << 16 | (uint64_t)q->verb << 8 | q->training);
+    td_hash_word(&hasher, q->of.expr ? (uint64_t)q->of.expr->id : 0);
+    hash_picks(&hasher, &q->outputs);
+    hash_picks(&hasher, &q->wrt);
+    hash_picks(&hasher, &q->directions);
+    for (size_t i = 0; i < q->operand_count; i++) {
+        const td_tensor *t = q->operands[i];
+        td_hash_word(&hasher, t ? 2 * t->dtype + t->untyped : UINT64_MAX);
+        if (t)
+            td_hash_bytes(&hasher, t->shape.dims, (size_t)t->shape.rank * sizeof(int64_t));
+    }
+    return td_hasher_digest(hasher);
+}

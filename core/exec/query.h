@@ -1,0 +1,35 @@
+/* A call with its names resolved and its inputs pinned. */
+#ifndef TD_EXEC_QUERY_H
+#define TD_EXEC_QUERY_H
+
+#include "core/program/program.h"
+
+typedef struct td_pick {
+    const char *name;
+    td_term expr;
+} td_pick;
+
+typedef TD_LIST(td_pick) td_picks;
+
+typedef struct td_query {
+    td_verb verb;
+    bool training;
+    td_program *program; /* linked */
+    td_picks outputs, wrt;
+    td_picks directions; /* what the tangents or cotangents are of */
+    td_pick of;
+    bool *needed; /* by expression */
+
+    /* The plan's inputs, each a reference or NULL: the free names, the directions, and the seed. */
+    td_tensor **operands;
+    size_t operand_count;
+} td_query;
+
+/* Fills a zeroed query, which needs td_query_fini whatever happens. */
+bool td_query_init(td_ctx *cx, td_query *q, const td_call *call);
+void td_query_fini(td_query *q);
+
+/* Queries with one digest build one graph, unless it reads an input for an attribute. */
+td_digest td_query_digest(const td_ctx *cx, const td_query *q);
+
+#endif

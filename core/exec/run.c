@@ -1,0 +1,64 @@
+/* Running a plan's steps. */
+#include "core/exec/plan.h"
+
+#include "core/base/arith.h"
+#include "core/tensor/iter.h"
+
+typedef struct run {
+    char *arena;
+    td_tensor *const *inputs;
+    td_tensor **results;
+} run;
+
+static char *start_of(const run *r, const td_operand *operand)
+{
+    switch (operand->region) {
+    case TD_IN_ARENA:
+        return r->arena;
+    case TD_IN_PLAN:
+        return (char *)operand->constant;
+    case TD_IN_INPUT:
+        return r->inputs[operand->index]->data;
+    default:
+        return r->results[operand->index]->data;
+    }
+}
+
+static bool run_step(td_ctx *cx, const run *r, const td_step *step)
+{
+    td_view views[TD_MAX_OPERANDS];
+    td_tensor *sources[TD_MAX_OPERANDS];
+    for (int i = 0; i < step->inputs + step->outputs; i++) {
+        const td_operand *operand = &step->operands[i];
+        td_operand_view(operand, &views[i]);
+        views[i].data = start_of(r, operand) + operand->offset;
+        sources[i] = operand->region == TD_IN_INPUT ? r->inputs[operand->index] : NULL;
+    }
+    return step->op->run(cx, &(td_launch){step->params, views, views + step->inputs, step->inputs,
+                                          step->outputs, r->arena + step->workspace, sources});
+}
+
+bool td_plan_run(td_ctx *cx, const td_plan *plan, td_tensor *const *inputs, td_tensor **results,
+                 uint64_t *nanoseconds)
+{
+    char *block = td_alloc(cx, td_size_add(plan->arena_bytes, TD_ALIGN));
+    bool ok = block != NULL;
+    for (size_t i = 0; i < plan->result_count; i++) {
+        const td_result_type *type = &plan->results[i];
+        results[i] = ok ? td_tensor_new(cx, type->dtype, &type->shape, NULL) : NULL;
+        ok = results[i] != NULL;
+    }
+    run r = {ok ? block + -(uintptr_t)block % TD_ALIGN : NULL, inputs, results};
+    for (size_t at = 0; ok && at < plan->step_count; at++) {
+        uint64_t start = nanoseconds ? td_now() : 0;
+        ok = run_step(cx, &r, &plan->steps[at]);
+        if (nanoseconds)
+            nanoseconds[at] = td_now() - start;
+    }
+    td_free(block);
+    for (size_t i = 0; !ok && i < plan->result_count; i++) {
+        td_tensor_unref(results[i]);
+        results[i] = NULL;
+    }
+    return ok;
+}

@@ -1,0 +1,167 @@
+/* Splitting a graph at its residuals, and running the linear half over the basis. */
+#include "core/exec/sweep.h"
+
+#include <string.h>
+
+#include "core/base/arith.h"
+#include "core/base/pool.h"
+#include "core/kernel/copy.h"
+#include "core/tensor/iter.h"
+
+/* In nanoseconds. A linear plan that costs more than a piece spreads over the pool by itself. */
+#define PIECE_COST 2e5
+
+/* ---- Splitting. A value's `partner` is its twin in the linear plan. ---- */
+
+typedef struct splitter {
+    td_builder *b;
+    td_val_list inputs;
+    td_val_list *primal;
+} splitter;
+
+static td_val twin_of(splitter *s, td_val x)
+{
+    if (!x->partner) {
+        x->partner = td_input(s->b, x->dtype, x->shape, NULL);
+        (void)(TD_PUSH(s->b->cx, &s->inputs, x->partner) && TD_PUSH(s->b->cx, s->primal, x));
+    }
+    return x->partner;
+}
+
+static bool varies(const td_node *node)
+{
+    bool found = false;
+    for (int i = 0; i < node->inputs; i++)
+        found |= node->in[i]->linear;
+    return found;
+}
+
+/* Constants and views cost nothing to repeat, and as residuals they would be written out in full.
+ */
+static void mark_repeated(const td_order *order, td_vals lines)
+{
+    for (size_t at = 0; at < order->count; at++) {
+        const td_node *node = order->items[at];
+        for (int i = 0; varies(node) && i < node->outputs; i++)
+            node->out[i].linear = true;
+    }
+    for (size_t i = 0; i < lines.count; i++)
+        lines.items[i]->linear |= lines.items[i]->node->op->view != NULL;
+    for (size_t at = order->count; at-- > 0;) {
+        const td_node *node = order->items[at];
+        for (int i = 0; node->out->linear && i < node->inputs; i++)
+            node->in[i]->linear |=
+                node->in[i]->node->op->view || td_made_by(node->in[i], &td_op_constant);
+    }
+}
+
+static void copy_node(splitter *s, const td_node *node)
+{
+    td_val in[TD_MAX_OPERANDS];
+    for (int i = 0; i < node->inputs; i++)
+        in[i] = twin_of(s, node->in[i]);
+    td_val first = td_emit_like(s->b, node, in);
+    for (int i = 0; i < node->outputs; i++)
+        node->out[i].partner = td_sibling(s->b, first, i);
+}
+
+bool td_sweep_plan(td_sweep *sweep, td_builder *b, td_val number, td_vals lines,
+                   td_val_list *primal)
+{
+    splitter s = {.b = b, .primal = primal};
+    td_val *twins = TD_SCRATCH(b, td_val, lines.count);
+    td_order order = td_walk(b, lines, NULL, NULL);
+    number->linear = true;
+    number->partner = number;
+    (void)TD_PUSH(b->cx, &s.inputs, number);
+    mark_repeated(&order, lines);
+    for (size_t at = 0; at < order.count && !td_broken(b); at++)
+        if (order.items[at]->out->linear && order.items[at] != number->node)
+            copy_node(&s, order.items[at]);
+    for (size_t i = 0; i < lines.count && !td_broken(b); i++)
+        twins[i] = twin_of(&s, lines.items[i]);
+    if (!td_broken(b)) {
+        sweep->residuals = s.inputs.count - 1;
+        td_plan_init(&sweep->linear, b, (td_vals){s.inputs.items, s.inputs.count},
+                     (td_vals){twins, lines.count});
+    }
+    td_free(order.items);
+    td_free(s.inputs.items);
+    return !td_broken(b);
+}
+
+/* ---- Running ---- */
+
+typedef struct job {
+    const td_ctx *cx;
+    const td_sweep *sweep;
+    td_tensor *const *residuals, *const *matrices;
+    int64_t per_piece;
+    atomic_bool failed;
+    td_error error;
+} job;
+
+static void store_line(td_ctx *cx, const job *j, int64_t number, td_tensor *const *lines)
+{
+    for (size_t i = 0; i < j->sweep->block_count; i++) {
+        const td_block *block = &j->sweep->blocks[i];
+        int64_t at = number - block->first;
+        if (at < 0 || at >= block->count)
+            continue;
+        const td_tensor *line = lines[block->source];
+        td_shape flat = {1, {td_shape_count(&line->shape)}};
+        td_view from = td_view_dense(line->dtype, &flat, line->data), to = from;
+        to.data = (char *)j->matrices[i]->data +
+                  (size_t)at * (j->sweep->rows ? line->bytes : td_dtype_size(line->dtype));
+        to.strides[0] = j->sweep->rows ? 1 : block->count;
+        td_copy(cx, &to, &from);
+    }
+}
+
+static bool run_range(td_ctx *cx, const job *j, int64_t first, int64_t end)
+{
+    const td_sweep *sweep = j->sweep;
+    size_t inputs = 1 + sweep->residuals, results = sweep->linear.result_count;
+    td_tensor **tensors = td_alloc_zeroed(cx, inputs + results, sizeof(td_tensor *));
+    td_tensor *number = td_tensor_new(cx, TD_INT64, &(td_shape){0}, NULL);
+    if (tensors && number) {
+        tensors[0] = number;
+        memcpy(tensors + 1, j->residuals, sweep->residuals * sizeof(td_tensor *));
+    }
+    for (int64_t at = first; tensors && number && at < end && td_proceed(cx); at++) {
+        memcpy(number->data, &at, sizeof at);
+        if (td_plan_run(cx, &sweep->linear, tensors, tensors + inputs, NULL))
+            store_line(cx, j, at, tensors + inputs);
+        for (size_t i = 0; i < results; i++)
+            td_tensor_unref(tensors[inputs + i]);
+    }
+    td_tensor_unref(number);
+    td_free(tensors);
+    return !td_failed(cx);
+}
+
+static void run_piece(void *arg, int64_t piece, void *scratch)
+{
+    job *j = arg;
+    if (atomic_load(&j->failed))
+        return;
+    td_ctx alone = *j->cx;
+    alone.pool = NULL;
+    alone.scratch = scratch;
+    int64_t first = piece * j->per_piece;
+    if (!run_range(&alone, j, first, td_min(first + j->per_piece, j->sweep->length)) &&
+        !atomic_exchange(&j->failed, true))
+        j->error = alone.error;
+}
+
+bool td_sweep_run(td_ctx *cx, const td_sweep *sweep, td_tensor *const *residuals,
+                  td_tensor *const *matrices)
+{
+    job j = {.cx = cx, .sweep = sweep, .residuals = residuals, .matrices = matrices};
+    if (sweep->linear.cost > 5 * PIECE_COST)
+        return run_range(cx, &j, 0, sweep->length);
+    j.per_piece = 1 + (int64_t)(PIECE_COST / (sweep->linear.cost + 1000));
+    if (td_parallel(cx, td_ceil_div(sweep->length, j.per_piece), run_piece, &j) && j.failed)
+        cx->error = j.error;
+    return !td_failed(cx);
+}

@@ -1,0 +1,35 @@
+/* Jacobians and Hessians. The call's own plan runs once, and also gives the residuals: what the
+ * derivative needs of the primal values. A linear plan then runs once for each basis vector.
+ * Nothing is unrolled, so planning takes no longer for a million columns than for one. */
+#ifndef TD_EXEC_SWEEP_H
+#define TD_EXEC_SWEEP_H
+
+#include "core/exec/plan.h"
+
+/* One matrix of the answer, which basis vectors `first` to `first + count - 1` fill. */
+typedef struct td_block {
+    size_t source; /* among the linear plan's results */
+    int64_t first, count;
+} td_block;
+
+typedef struct td_sweep {
+    td_plan linear; /* its inputs are the basis vector's number, then the residuals */
+    size_t residuals;
+    int64_t length;
+    bool rows; /* reverse mode, where each run gives a row; else a column */
+    td_block *blocks;
+    size_t block_count;
+} td_sweep;
+
+typedef TD_LIST(td_val) td_val_list;
+
+/* Plans the part of a simplified graph that computes `lines` from the input `number`. Appends the
+ * residuals to `primal`. */
+bool td_sweep_plan(td_sweep *sweep, td_builder *b, td_val number, td_vals lines,
+                   td_val_list *primal);
+
+/* Fills matrices[i], which has the type of block i. */
+bool td_sweep_run(td_ctx *cx, const td_sweep *sweep, td_tensor *const *residuals,
+                  td_tensor *const *matrices);
+
+#endif

@@ -1,0 +1,158 @@
+/* Both loops walk the indices' shape with the table's stride on the axis set to 0, and add each
+ * index times the real stride. Where one index serves a contiguous run, as for the rows of an
+ * embedding, the run moves as a whole. */
+#include "core/kernel/gather.h"
+
+#include <string.h>
+
+#include "core/base/arith.h"
+#include "core/base/pool.h"
+#include "core/kernel/pointwise.h"
+#include "core/tensor/iter.h"
+
+enum {
+    DATA,
+    INDICES,
+    TABLE,
+    OPERANDS
+};
+enum {
+    PIECE_ELEMENTS = 1 << 15
+};
+
+typedef struct job {
+    td_iter iter;
+    char *base[OPERANDS];
+    int64_t pitch; /* the table's bytes per index */
+    td_dtype dtype;
+    int64_t size, run_length, runs_per_row, runs, runs_per_piece;
+    void (*visit)(const struct job *j, char *const *at, int64_t count);
+
+    /* Scatter: the stretch of the axis that this pass covers, and the strides along it. */
+    int64_t first, last, along[OPERANDS];
+    td_pointwise_fn *add;
+} job;
+
+static void init_job(job *j, const td_view *data, const td_view *indices, const td_view *table,
+                     int axis, td_axes skip)
+{
+    td_view views[OPERANDS] = {*data, *indices, *table};
+    views[TABLE].shape.dims[axis] = 1;
+    td_iter_init(&j->iter, views, OPERANDS, skip);
+    for (int i = 0; i < OPERANDS; i++) {
+        j->base[i] = views[i].data;
+        j->along[i] = views[i].strides[axis] * (int64_t)td_dtype_size(views[i].dtype);
+    }
+    j->dtype = data->dtype;
+    j->size = (int64_t)td_dtype_size(data->dtype);
+    j->pitch = j->along[TABLE];
+}
+
+static bool is_row(const job *j)
+{
+    const int64_t *strides = j->iter.strides[0];
+    return strides[INDICES] == 0 && strides[DATA] == j->size && strides[TABLE] == j->size;
+}
+
+static void run_piece(void *arg, int64_t piece, void *scratch)
+{
+    const job *j = arg;
+    (void)scratch;
+    int64_t end = td_min((piece + 1) * j->runs_per_piece, j->runs);
+    for (int64_t run = piece * j->runs_per_piece; run < end; run++) {
+        int64_t offsets[OPERANDS], start = run % j->runs_per_row * j->run_length;
+        char *at[OPERANDS];
+        td_iter_seek(&j->iter, 1, run / j->runs_per_row, offsets);
+        for (int i = 0; i < OPERANDS; i++)
+            at[i] = j->base[i] + offsets[i] + start * j->iter.strides[0][i];
+        j->visit(j, at, td_min(j->run_length, j->iter.dims[0] - start));
+    }
+}
+
+/* Each position costs `depth` elements of work. */
+static bool run_job(td_ctx *cx, job *j, int64_t depth)
+{
+    j->run_length = td_min(j->iter.dims[0], td_max(PIECE_ELEMENTS / depth, 256));
+    j->runs_per_row = td_ceil_div(j->iter.dims[0], j->run_length);
+    j->runs = j->runs_per_row * td_iter_count(&j->iter, 1);
+    j->runs_per_piece = td_max(PIECE_ELEMENTS / (td_max(j->run_length, 8) * depth), 1);
+    return td_parallel(cx, td_ceil_div(j->runs, j->runs_per_piece), run_piece, j);
+}
+
+static char *entry(const job *j, char *table, const char *index)
+{
+    return table + *(const int64_t *)index * j->pitch;
+}
+
+static inline void gather_elements(const job *j, char *const *at, int64_t count, size_t size)
+{
+    const int64_t *step = j->iter.strides[0];
+    for (int64_t i = 0; i < count; i++)
+        memcpy(at[DATA] + i * step[DATA],
+               entry(j, at[TABLE] + i * step[TABLE], at[INDICES] + i * step[INDICES]), size);
+}
+
+static void gather_visit(const job *j, char *const *at, int64_t count)
+{
+    if (is_row(j))
+        memcpy(at[DATA], entry(j, at[TABLE], at[INDICES]), (size_t)(count * j->size));
+    else if (j->size == 4) /* a constant size makes each copy one move */
+        gather_elements(j, at, count, 4);
+    else if (j->size == 8)
+        gather_elements(j, at, count, 8);
+    else
+        gather_elements(j, at, count, (size_t)j->size);
+}
+
+bool td_gather_run(td_ctx *cx, const td_view *out, const td_view *table, const td_view *indices,
+                   int axis)
+{
+    job j = {.visit = gather_visit};
+    init_job(&j, out, indices, table, axis, 0);
+    return td_shape_count(&out->shape) == 0 || run_job(cx, &j, 1);
+}
+
+static void add_element(td_dtype dtype, void *to, const void *from)
+{
+    if (dtype == TD_FLOAT32)
+        *(float *)to += *(const float *)from;
+    else if (dtype == TD_FLOAT64)
+        *(double *)to += *(const double *)from;
+    else
+        *(uint64_t *)to += *(const uint64_t *)from;
+}
+
+static void scatter_visit(const job *j, char *const *at, int64_t count)
+{
+    const int64_t *step = j->iter.strides[0];
+    for (int64_t k = j->first; k < j->last; k++) {
+        const char *values = at[DATA] + k * j->along[DATA];
+        const char *indices = at[INDICES] + k * j->along[INDICES];
+        if (is_row(j)) {
+            char *row = entry(j, at[TABLE], indices);
+            j->add((size_t)count, row, row, values, NULL);
+            continue;
+        }
+        for (int64_t i = 0; i < count; i++)
+            add_element(j->dtype,
+                        entry(j, at[TABLE] + i * step[TABLE], indices + i * step[INDICES]),
+                        values + i * step[DATA]);
+    }
+}
+
+/* Threads share out the other axes, so no two meet. The axis itself goes in passes, which keeps
+ * pieces short however long it is. */
+bool td_scatter_add_run(td_ctx *cx, const td_view *table, const td_view *values,
+                        const td_view *indices, int axis)
+{
+    job j = {.visit = scatter_visit,
+             .add = td_pointwise_kernel(cx->isa, TD_KERNEL_ADD, table->dtype)};
+    init_job(&j, values, indices, table, axis, (td_axes)1 << axis);
+    int64_t length = td_shape_count(&values->shape) ? values->shape.dims[axis] : 0;
+    bool ok = true;
+    for (; ok && j.first < length; j.first = j.last) {
+        j.last = td_min(j.first + 1024, length);
+        ok = run_job(cx, &j, j.last - j.first);
+    }
+    return ok;
+}

@@ -1,0 +1,46 @@
+/* Fused loops: a short register program of pointwise kernels, run over tiles that fit L1, with
+ * optional folds (sum, product, maximum, minimum) at its end. A lone pointwise op or reduction is
+ * the smallest such program. */
+#ifndef TD_KERNEL_LOOP_H
+#define TD_KERNEL_LOOP_H
+
+#include "core/kernel/pointwise.h"
+#include "core/tensor/iter.h"
+
+#define TD_MAX_INSTRUCTIONS 64
+#define TD_MAX_FOLDS 8
+#define TD_MAX_SLOTS (TD_MAX_OPERANDS + TD_MAX_INSTRUCTIONS)
+
+/* Slots number the views, and after them the temporaries. */
+typedef struct td_instruction {
+    td_pointwise_fn *kernel;
+    uint8_t out, in[3];
+} td_instruction;
+
+typedef struct td_fold {
+    td_kernel kernel; /* ADD, MUL, MAXIMUM or MINIMUM */
+    uint8_t slot;
+} td_fold;
+
+/* A loop's views come in this order: inputs, outputs, and one for each fold. Inputs and outputs
+ * share a shape, which is not empty, and may have any strides. The folds' views are dense, and have
+ * that shape with 1 on the folded axes, which are the same for all. */
+typedef struct td_loop {
+    int inputs, outputs, folds, instructions;
+    size_t widest; /* the largest element size in any slot */
+    td_fold fold[TD_MAX_FOLDS];
+    td_instruction code[TD_MAX_INSTRUCTIONS];
+} td_loop;
+
+/* The bytes of `loop` that are in use, which are all that a copy needs. */
+static inline size_t td_loop_size(const td_loop *loop)
+{
+    return offsetof(td_loop, code) + (size_t)loop->instructions * sizeof(td_instruction);
+}
+
+size_t td_loop_workspace(const td_loop *loop, const td_view *views);
+
+/* Sums are pairwise along every axis, in an order that depends on shapes and strides alone. */
+bool td_loop_run(td_ctx *cx, const td_loop *loop, const td_view *views, void *workspace);
+
+#endif

@@ -1,0 +1,53 @@
+/* Reading axes and shapes from attributes. */
+#include <inttypes.h>
+
+#include "core/ops/formula.h"
+
+int td_axis(td_builder *b, int64_t axis, int rank)
+{
+    if (axis >= -rank && axis < rank)
+        return (int)(axis < 0 ? axis + rank : axis);
+    td_reject(b, TD_BAD_ATTRIBUTE, "axis %" PRId64 " is out of range for rank %d", axis, rank);
+    return 0;
+}
+
+int td_sole_axis(td_builder *b, const td_attr *axis, td_val x)
+{
+    if (!axis->given && td_rank(x) > 1)
+        td_reject(b, TD_BAD_ATTRIBUTE, "needs an axis for shape %s", TD_SHOW(x));
+    return td_axis(b, axis->integer, td_rank(x));
+}
+
+static bool is_flat(td_builder *b, const td_attr *list)
+{
+    if (list->depth > 1)
+        td_reject(b, TD_BAD_ATTRIBUTE, "takes a flat list of integers, not a list of lists");
+    return list->depth <= 1;
+}
+
+td_axes td_axes_from(td_builder *b, const td_attr *axes, int rank, int *order)
+{
+    if (!axes->given)
+        return td_axes_all(rank);
+    td_axes set = 0;
+    for (int i = 0; i < axes->count && is_flat(b, axes); i++) {
+        int axis = td_axis(b, axes->ints[i], rank);
+        if (td_axes_has(set, axis))
+            td_reject(b, TD_BAD_ATTRIBUTE, "axis %d is named twice", axis);
+        if (td_broken(b))
+            return 0;
+        set |= (td_axes)1 << axis;
+        if (order)
+            order[i] = axis;
+    }
+    return set;
+}
+
+td_shape td_shape_from(td_builder *b, const td_attr *dims)
+{
+    td_shape shape = {.rank = dims->count};
+    for (int axis = 0; axis < dims->count && axis < TD_MAX_RANK; axis++)
+        shape.dims[axis] = dims->ints[axis];
+    return is_flat(b, dims) && td_shape_check(b->cx, TD_BAD_ATTRIBUTE, &shape) ? shape
+                                                                               : (td_shape){0};
+}

@@ -1,0 +1,131 @@
+/* Functions of two or three operands, beyond plain arithmetic. */
+#include <math.h>
+
+#include "core/ops/formula.h"
+
+/* ---- Whole quotients and remainders ---- */
+
+static td_val division_build(td_builder *b, const td_args *a)
+{
+    td_val divisor = a->in[1];
+    if (!td_is_float(a->dtype))
+        divisor = td_require(b, divisor, td_cast(b, divisor, TD_BOOL), TD_UNSUPPORTED,
+                             "is a divisor: integer division by zero");
+    return td_binary(b, a->op, a->in[0], divisor);
+}
+
+/* The result is a - q b, for a whole q. */
+static td_val remainder_jvp(td_builder *b, const td_node *s, const td_val *dx)
+{
+    td_val q = td_unary(b, &td_op_round, td_div(b, td_sub(b, s->in[0], s->out), s->in[1]));
+    return td_sub(b, dx[0], td_chain(b, dx[1], q));
+}
+
+#define DIVISION(id, ID, doc)                                                     \
+    TD_OP(#id, doc, "a", "b"), .types = TD_TYPES_NUMBER, .build = division_build, \
+                               .kernel = TD_KERNEL_##ID
+
+const td_op td_op_floor_divide = {DIVISION(floor_divide, FLOOR_DIVIDE, "`a // b`, rounded down.")};
+const td_op td_op_remainder = {DIVISION(remainder, REMAINDER, "`a % b`, with the sign of `b`."),
+                               .jvp = remainder_jvp};
+const td_op td_op_fmod = {DIVISION(fmod, FMOD, "The remainder with the sign of `a`."),
+                          .jvp = remainder_jvp};
+
+/* ---- Choosing ---- */
+
+/* A tie is shared equally. */
+static td_val extreme_jvp(td_builder *b, const td_node *s, const td_val *dx)
+{
+    td_val first_wins = td_cast(b, td_eq(b, s->in[0], s->out), s->out->dtype);
+    td_val share = td_where(b, td_eq(b, s->in[0], s->in[1]), td_scalar(b, 0.5), first_wins);
+    return td_add(b, td_chain(b, dx[0], share), td_chain(b, dx[1], td_one_minus(b, share)));
+}
+
+#define EXTREME(id, ID, doc)                                                         \
+    const td_op td_op_##id = {TD_OP(#id, doc, "a", "b"), .types = TD_TYPES_NUMBER,   \
+                              .build = td_build_pointwise, .kernel = TD_KERNEL_##ID, \
+                              .jvp = extreme_jvp}
+
+EXTREME(maximum, MAXIMUM, "The larger of each pair, or NaN if either is.");
+EXTREME(minimum, MINIMUM, "The smaller of each pair, or NaN if either is.");
+
+/* `bound` where `beyond`, and where the bound is NaN. */
+static td_val limit(td_builder *b, td_val x, td_val bound, td_val beyond)
+{
+    return td_where(b, td_or(b, beyond, td_ne(b, bound, bound)), bound, x);
+}
+
+static td_val clamp_build(td_builder *b, const td_args *a)
+{
+    td_val x = a->in[0], low = a->in[1], high = a->in[2];
+    x = low ? limit(b, x, low, td_lt(b, x, low)) : x;
+    return high ? limit(b, x, high, td_lt(b, high, x)) : x;
+}
+
+const td_op td_op_clamp = {
+    TD_OP("clamp", "Limits `x` to a range. On a bound, the derivative passes to `x`.", "x", "min",
+          "max"),
+    .signature.optional = 2,
+    .types = TD_TYPES_NUMBER,
+    .build = clamp_build,
+};
+
+/* ---- The rest ---- */
+
+static td_val atan2_jvp(td_builder *b, const td_node *s, const td_val *dx)
+{
+    td_val y = s->in[0], x = s->in[1];
+    td_val radius2 = td_add(b, td_square(b, x), td_square(b, y));
+    return td_chain(b, td_sub(b, td_chain(b, dx[0], x), td_chain(b, dx[1], y)),
+                    td_reciprocal(b, radius2));
+}
+
+const td_op td_op_atan2 = {
+    TD_OP("atan2", "The angle of the point (`b`, `a`), in radians.", "a", "b"),
+    .types = TD_TYPES_FLOAT,
+    .build = td_build_pointwise,
+    .kernel = TD_KERNEL_ATAN2,
+    .jvp = atan2_jvp,
+};
+
+/* Each branch is the whole smooth function, so derivatives of every order are right at a tie. */
+static td_val logaddexp_build(td_builder *b, const td_args *a)
+{
+    td_val x = a->in[0], y = a->in[1], rising = td_lt(b, x, y);
+    td_val high = td_where(b, rising, y, x), low = td_where(b, rising, x, y);
+    td_val same_infinity = td_and(b, td_eq(b, x, y), td_equals(b, td_abs(b, x), INFINITY));
+    td_val gap = td_where(b, same_infinity, td_scalar(b, 0), td_sub(b, low, high));
+    return td_add(b, high, td_softplus(b, gap));
+}
+
+const td_op td_op_logaddexp = {
+    TD_OP("logaddexp", "`log(exp(a) + exp(b))`, without overflow.", "a", "b"),
+    .types = TD_TYPES_FLOAT,
+    .build = logaddexp_build,
+};
+
+static td_val squared_error_build(td_builder *b, const td_args *a)
+{
+    return td_square(b, td_sub(b, a->in[0], a->in[1]));
+}
+
+const td_op td_op_squared_error = {
+    TD_OP("squared_error", "`(a - b) ** 2`.", "a", "b"),
+    .types = TD_TYPES_NUMBER,
+    .build = squared_error_build,
+};
+
+/* Stepping from the nearer end gives `a` at weight 0 and `b` at weight 1 exactly. */
+static td_val lerp_build(td_builder *b, const td_args *a)
+{
+    td_val from = a->in[0], to = a->in[1], weight = a->in[2], span = td_sub(b, to, from);
+    return td_where(b, td_lt(b, weight, td_scalar(b, 0.5)),
+                    td_add(b, from, td_mul(b, span, weight)),
+                    td_sub(b, to, td_mul(b, span, td_one_minus(b, weight))));
+}
+
+const td_op td_op_lerp = {
+    TD_OP("lerp", "`a + weight * (b - a)`.", "a", "b", "weight"),
+    .types = TD_TYPES_FLOAT,
+    .build = lerp_build,
+};

@@ -1,0 +1,250 @@
+/* Constants, ranges and grids. Without `dtype` they are untyped. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "core/base/arith.h"
+#include "core/base/pool.h"
+#include "core/ops/formula.h"
+
+static const td_shape scalar_shape = {0};
+
+td_val td_scalar(td_builder *b, double value)
+{
+    /* While merging is on, the node may be shared with a constant that is not loose. That does no
+     * harm, as every operand there has its final dtype. */
+    td_val x = td_constant(b, TD_FLOAT64, &scalar_shape, &value);
+    x->loose = !td_broken(b);
+    return x;
+}
+
+td_val td_integer(td_builder *b, int64_t value)
+{
+    return td_constant(b, TD_INT64, &scalar_shape, &value);
+}
+
+td_val td_full(td_builder *b, td_dtype dtype, const td_shape *shape, double value)
+{
+    int64_t element = 0;
+    td_store_real(dtype, &element, value);
+    return td_broadcast(b, td_constant(b, dtype, &scalar_shape, &element), shape);
+}
+
+td_val td_attr_scalar(td_builder *b, const td_attr *value, td_dtype dtype)
+{
+    if (value->whole && dtype == TD_INT64)
+        return td_integer(b, value->integer);
+    if (!td_dtype_holds(dtype, value->number))
+        return td_reject(b, TD_BAD_ATTRIBUTE, "%.17g does not fit %s", value->number,
+                         td_dtype_name(dtype));
+    return td_full(b, dtype, &scalar_shape, value->number);
+}
+
+td_val td_or_zeros(td_builder *b, td_val x, td_val like)
+{
+    return x ? x : td_full(b, like->dtype, like->shape, 0);
+}
+
+bool td_is_uniform(td_val x, double *value)
+{
+    for (int depth = 0; depth < 3 && x->node->op->view; depth++)
+        x = x->node->in[0];
+    if (!td_made_by(x, &td_op_constant) || td_count(x) != 1)
+        return false;
+    *value = td_load_real(x->dtype, x->data);
+    return true;
+}
+
+bool td_is_all(td_val x, double value)
+{
+    double found;
+    return td_is_uniform(x, &found) && found == value;
+}
+
+td_dtype td_created_dtype(const td_attr *dtype)
+{
+    return dtype->given ? dtype->dtype : TD_FLOAT64;
+}
+
+td_val td_created(td_builder *b, td_val x, const td_attr *dtype)
+{
+    x = td_identity(b, td_cast(b, x, td_created_dtype(dtype)));
+    x->untyped = !dtype->given;
+    return x;
+}
+
+/* ---- One value throughout ---- */
+
+static td_val filled(td_builder *b, const td_attr *dims, td_attr value, const td_attr *dtype)
+{
+    td_shape shape = td_shape_from(b, dims);
+    td_val x = td_attr_scalar(b, &value, td_created_dtype(dtype));
+    return td_created(b, td_broadcast(b, x, &shape), dtype);
+}
+
+static td_val zeros_or_ones_build(td_builder *b, const td_args *a)
+{
+    return filled(b, &a->attr[0], (td_attr){.number = a->op == &td_op_ones}, &a->attr[1]);
+}
+
+static td_val full_build(td_builder *b, const td_args *a)
+{
+    return filled(b, &a->attr[0], a->attr[1], &a->attr[2]);
+}
+
+const td_op td_op_zeros = {
+    TD_SOURCE("zeros", "Zeros."),
+    TD_ATTRS(TD_REQUIRED("shape", INTS), TD_OPTIONAL("dtype", DTYPE)),
+    .build = zeros_or_ones_build,
+};
+
+const td_op td_op_ones = {
+    TD_SOURCE("ones", "Ones."),
+    TD_ATTRS(TD_REQUIRED("shape", INTS), TD_OPTIONAL("dtype", DTYPE)),
+    .build = zeros_or_ones_build,
+};
+
+const td_op td_op_full = {
+    TD_SOURCE("full", "One value throughout."),
+    TD_ATTRS(TD_REQUIRED("shape", INTS), TD_REQUIRED("value", FLOAT), TD_OPTIONAL("dtype", DTYPE)),
+    .build = full_build,
+};
+
+static td_val like_build(td_builder *b, const td_args *a)
+{
+    td_attr value = {.number = a->op == &td_op_ones_like};
+    td_val x = td_attr_scalar(b, a->op == &td_op_full_like ? &a->attr[0] : &value, a->dtype);
+    return td_broadcast(b, x, a->in[0]->shape);
+}
+
+#define LIKE(id, doc) TD_OP(#id, doc, "x"), .types = TD_TYPES_SAME, .build = like_build
+
+const td_op td_op_zeros_like = {LIKE(zeros_like, "Zeros, with the shape and type of `x`.")};
+const td_op td_op_ones_like = {LIKE(ones_like, "Ones, with the shape and type of `x`.")};
+const td_op td_op_full_like = {LIKE(full_like, "One value, with the shape and type of `x`."),
+                               TD_ATTRS(TD_REQUIRED("value", FLOAT))};
+
+/* ---- Counting ---- */
+
+enum {
+    IOTA_PIECE = 1 << 16
+};
+
+static void iota_piece(void *arg, int64_t piece, void *scratch)
+{
+    const td_view *out = arg;
+    (void)scratch;
+    int64_t *elements = (int64_t *)out->data;
+    int64_t end = td_min((piece + 1) * IOTA_PIECE, out->shape.dims[0]);
+    for (int64_t i = piece * IOTA_PIECE; i < end; i++)
+        elements[i] = i;
+}
+
+static bool iota_run(td_ctx *cx, const td_launch *l)
+{
+    return td_parallel(cx, td_ceil_div(l->out->shape.dims[0], IOTA_PIECE), iota_piece,
+                       (void *)l->out);
+}
+
+static const td_op op_iota = {TD_PRIMITIVE("iota"), .run = iota_run};
+
+td_val td_iota(td_builder *b, int64_t count, int axis, int rank)
+{
+    td_val line = td_emit(b, &(td_recipe){&op_iota, .out = {{TD_INT64, &(td_shape){1, {count}}}}});
+    return td_insert_axes(b, line, td_axes_all(rank) & ~((td_axes)1 << axis));
+}
+
+static int64_t count_from(td_builder *b, const td_attr *count, const char *name)
+{
+    if (count->integer < 0)
+        td_reject(b, TD_BAD_ATTRIBUTE, "%s is %" PRId64 ", and cannot be negative", name,
+                  count->integer);
+    return td_max(count->integer, 0);
+}
+
+/* start, start + step, ... in int64 or float64. */
+static td_val progression(td_builder *b, int64_t count, td_val start, td_val step)
+{
+    return td_add(b, td_mul(b, td_cast(b, td_iota(b, count, 0, 1), start->dtype), step), start);
+}
+
+static td_val arange_build(td_builder *b, const td_args *a)
+{
+    td_attr zero = {.whole = true}, start = a->attr[0], stop = a->attr[1], step = a->attr[2];
+    if (!start.given && !stop.given)
+        return td_reject(b, TD_BAD_ATTRIBUTE, "needs stop");
+    if (!stop.given) {
+        stop = start;
+        start = zero;
+    }
+    bool whole = start.whole && stop.whole && step.whole;
+    double span =
+        whole ? (double)((__int128)stop.integer - start.integer) : stop.number - start.number;
+    double count = ceil(span / step.number);
+    if (!isfinite(count) || !isfinite(step.number))
+        return td_reject(b, TD_BAD_ATTRIBUTE, "cannot count from %g to %g in steps of %g",
+                         start.number, stop.number, step.number);
+    td_dtype exact = whole ? TD_INT64 : TD_FLOAT64;
+    td_val first = td_attr_scalar(b, &start, exact), stride = td_attr_scalar(b, &step, exact);
+    return td_created(b, progression(b, (int64_t)fmin(fmax(count, 0), 0x1p62), first, stride),
+                      &a->attr[3]);
+}
+
+const td_op td_op_arange = {
+    TD_SOURCE("arange", "From `start` up to but not including `stop`. One number is `stop`."),
+    TD_ATTRS(TD_DEFAULT("start", FLOAT, 0), TD_OPTIONAL("stop", FLOAT),
+             TD_DEFAULT("step", FLOAT, 1), TD_OPTIONAL("dtype", DTYPE)),
+    .build = arange_build,
+};
+
+static td_val spaced_build(td_builder *b, const td_args *a)
+{
+    double start = a->attr[0].number, stop = a->attr[1].number;
+    int64_t count = count_from(b, &a->attr[2], "num");
+    double step = count > 1 ? (stop - start) / (double)(count - 1) : 0;
+    td_val x = progression(b, count, td_scalar(b, start), td_scalar(b, step));
+    if (count > 1) /* the last is `stop` exactly */
+        x = td_where(b, td_eq(b, td_iota(b, count, 0, 1), td_integer(b, count - 1)),
+                     td_scalar(b, stop), x);
+    if (a->op == &td_op_logspace)
+        x = td_pow(b, td_scalar(b, 10), x);
+    else if (!td_is_float(td_created_dtype(&a->attr[3])))
+        x = td_unary(b, &td_op_floor, x);
+    return td_created(b, x, &a->attr[3]);
+}
+
+#define SPACED(id, doc)                                                                          \
+    const td_op td_op_##id = {TD_SOURCE(#id, doc),                                               \
+                              TD_ATTRS(TD_REQUIRED("start", FLOAT), TD_REQUIRED("stop", FLOAT),  \
+                                       TD_DEFAULT("num", INT, 50), TD_OPTIONAL("dtype", DTYPE)), \
+                              .build = spaced_build}
+
+SPACED(linspace, "`num` evenly spaced numbers, with both ends.");
+SPACED(logspace, "`10 ** linspace(start, stop, num)`.");
+
+static td_val eye_build(td_builder *b, const td_args *a)
+{
+    int64_t rows = count_from(b, &a->attr[0], "n");
+    int64_t cols = a->attr[1].given ? count_from(b, &a->attr[1], "m") : rows;
+    return td_created(b, td_eq(b, td_iota(b, rows, 0, 2), td_iota(b, cols, 1, 2)), &a->attr[2]);
+}
+
+const td_op td_op_eye = {
+    TD_SOURCE("eye", "`n` rows and `m` columns, with ones on the diagonal."),
+    TD_ATTRS(TD_REQUIRED("n", INT), TD_OPTIONAL("m", INT), TD_OPTIONAL("dtype", DTYPE)),
+    .build = eye_build,
+};
+
+static td_val one_hot_build(td_builder *b, const td_args *a)
+{
+    int64_t depth = count_from(b, &a->attr[0], "depth");
+    td_val indices = td_require_indices(b, a->in[0], depth);
+    td_val column = td_insert_axes(b, indices, (td_axes)1 << td_rank(indices));
+    return td_created(b, td_eq(b, column, td_iota(b, depth, 0, 1)), &a->attr[1]);
+}
+
+const td_op td_op_one_hot = {
+    TD_OP("one_hot", "Adds a last axis of `depth`, with a one at each index.", "indices"),
+    TD_DISCRETE,
+    TD_ATTRS(TD_REQUIRED("depth", INT), TD_OPTIONAL("dtype", DTYPE)),
+    .build = one_hot_build,
+};

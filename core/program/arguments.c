@@ -1,0 +1,198 @@
+/* Matching a call's arguments to an op's inputs and attributes. */
+#include <string.h>
+
+#include "core/base/suggest.h"
+#include "core/ops/catalogue.h"
+#include "core/program/program.h"
+
+enum {
+    MOST_SLOTS = TD_MAX_INPUTS + TD_MAX_ATTRS
+};
+
+typedef struct matcher {
+    td_draft *draft;
+    const td_signature *signature;
+    int inputs, count, next;
+    td_term slots[MOST_SLOTS];
+    bool filled[MOST_SLOTS];
+} matcher;
+
+static matcher start(td_draft *d, const td_signature *signature)
+{
+    int inputs = td_input_count(signature);
+    return (matcher){d, signature, .inputs = inputs, .count = inputs + td_attr_count(signature)};
+}
+
+static const char *slot_name(const matcher *m, int slot)
+{
+    return slot < m->inputs ? m->signature->inputs[slot]
+                            : m->signature->attrs[slot - m->inputs].name;
+}
+
+static void fill(matcher *m, int slot, td_term value)
+{
+    if (m->filled[slot])
+        td_draft_reject(m->draft, TD_BAD_ATTRIBUTE, "%s: %s is given twice", m->signature->name,
+                        slot_name(m, slot));
+    m->filled[slot] = true;
+    m->slots[slot] = value->kind == TD_EXPR_NONE ? NULL : value;
+}
+
+static void by_position(matcher *m, td_term value)
+{
+    if (m->next < m->count)
+        fill(m, m->next++, value);
+    else
+        td_draft_reject(m->draft, TD_BAD_ATTRIBUTE,
+                        "%s: too many arguments; it takes %d, and a shape or axes go in one list",
+                        m->signature->name, m->count);
+}
+
+static const char *plain_spelling(const char *keyword)
+{
+    if (strcmp(keyword, "dim") == 0 || strcmp(keyword, "dims") == 0 || strcmp(keyword, "axes") == 0)
+        return "axis";
+    return strcmp(keyword, "keepdim") == 0 ? "keepdims" : keyword;
+}
+
+/* Looks among the slots from `first` on. */
+static void by_keyword(matcher *m, td_argument arg, int first)
+{
+    td_suggestion nearest = {.unknown = arg.keyword};
+    for (int slot = first; slot < m->count; slot++) {
+        if (strcmp(plain_spelling(arg.keyword), plain_spelling(slot_name(m, slot))) == 0) {
+            fill(m, slot, arg.value);
+            return;
+        }
+    }
+    for (int slot = first; slot < m->count; slot++)
+        td_suggest(&nearest, slot_name(m, slot));
+    td_draft_reject(m->draft, TD_BAD_ATTRIBUTE, "%s: there is no attribute \"%.64s\"%s",
+                    m->signature->name, arg.keyword, nearest.text);
+}
+
+static bool is_required(const matcher *m, int slot)
+{
+    return slot < m->inputs ? slot < m->inputs - m->signature->optional
+                            : m->signature->attrs[slot - m->inputs].required;
+}
+
+static td_term finish(matcher *m)
+{
+    const char *name = m->signature->name;
+    for (int slot = 0; slot < m->count; slot++)
+        if (!m->slots[slot] && is_required(m, slot))
+            return td_draft_reject(m->draft, TD_BAD_ATTRIBUTE, "%s: the %s %s is missing", name,
+                                   slot < m->inputs ? "input" : "attribute", slot_name(m, slot));
+    if (m->signature->variadic && (m->slots[0]->kind != TD_EXPR_LIST || !m->slots[0]->count))
+        return td_draft_reject(m->draft, TD_BAD_ATTRIBUTE,
+                               "%s: needs a list of one or more tensors", name);
+    return td_draft_add(m->draft, (td_expr){TD_EXPR_APPLY, .count = m->count, .args = m->slots,
+                                            .op = td_catalogue_op(m->signature)});
+}
+
+td_term td_draft_apply(td_draft *d, const td_op *op, td_term x, td_term y)
+{
+    matcher m = start(d, &op->signature);
+    m.slots[0] = x;
+    m.slots[1] = y;
+    return finish(&m);
+}
+
+static const td_signature *find_op(td_draft *d, const char *name)
+{
+    const td_signature *signature = td_catalogue_find(d->cx, TD_UNKNOWN_OP, name);
+    td_error_at(d->cx, "%s", td_failed(d->cx) ? td_place_show(d->place).text : "");
+    return td_failed(d->cx) ? NULL : signature;
+}
+
+/* ---- The two functions that are not ops ---- */
+
+static td_term draft_grad(td_draft *d, const td_argument *args, size_t count)
+{
+    if (count != 2 || args[0].keyword || args[1].keyword)
+        return td_draft_reject(d, TD_BAD_ATTRIBUTE, "grad: takes two values, as in grad(y, x)");
+    td_term pair[] = {args[0].value, args[1].value};
+    return td_draft_add(d, (td_expr){TD_EXPR_GRAD, .count = 2, .args = pair});
+}
+
+static td_term draft_graph_call(td_draft *d, const td_argument *args, size_t count)
+{
+    if (!count || args[0].keyword || args[0].value->kind != TD_EXPR_TEXT)
+        return td_draft_reject(d, TD_BAD_ATTRIBUTE, "call: starts with a graph's name in quotes");
+    td_expr e = {
+        TD_EXPR_CALL, .args = td_alloc_zeroed(d->cx, count, sizeof(td_term)),
+        .call = {args[0].value->text, NULL, td_alloc_zeroed(d->cx, count, sizeof(char *))}};
+    for (const td_argument *arg = args + 1; arg < args + count && !td_failed(d->cx); arg++) {
+        if (!arg->keyword) {
+            td_draft_reject(d, TD_BAD_ATTRIBUTE,
+                            "call: give the graph's inputs by name, as x=value");
+        } else if (strcmp(arg->keyword, "output") == 0 && arg->value->kind == TD_EXPR_TEXT) {
+            e.call.output = arg->value->text;
+        } else {
+            e.call.keywords[e.count] = arg->keyword;
+            e.args[e.count++] = arg->value;
+        }
+    }
+    td_term call = td_draft_add(d, e);
+    td_free(e.args);
+    td_free(e.call.keywords);
+    return call;
+}
+
+/* ---- The two ways to write a call ---- */
+
+/* einsum("ij,jk", a, b): the first is the attribute, and the rest are the list. Returns how many
+ * arguments that took. */
+static size_t attr_then_list(matcher *m, const td_argument *args, size_t count)
+{
+    size_t used = 0;
+    TD_LIST(td_term) items = {0};
+    for (; used < count && !args[used].keyword; used++) {
+        if (used == 0)
+            fill(m, m->inputs, args[0].value);
+        else
+            (void)TD_PUSH(m->draft->cx, &items, args[used].value);
+    }
+    fill(m, 0, td_draft_list(m->draft, items.items, items.count));
+    td_free(items.items);
+    return used;
+}
+
+td_term td_draft_call(td_draft *d, const char *name, const td_argument *args, size_t count)
+{
+    if (strcmp(name, "grad") == 0)
+        return draft_grad(d, args, count);
+    if (strcmp(name, "call") == 0)
+        return draft_graph_call(d, args, count);
+    const td_signature *signature = find_op(d, name);
+    if (!signature)
+        return &d->failed;
+    matcher m = start(d, signature);
+    size_t i = td_catalogue_op(signature)->attr_first ? attr_then_list(&m, args, count) : 0;
+    for (; i < count && !td_failed(d->cx); i++) {
+        if (args[i].keyword)
+            by_keyword(&m, args[i], 0);
+        else
+            by_position(&m, args[i].value);
+    }
+    return finish(&m);
+}
+
+td_term td_draft_node(td_draft *d, const char *op, const td_term *inputs, size_t input_count,
+                      const td_argument *attrs, size_t attr_count)
+{
+    if (strcmp(op, "grad") == 0 && input_count == 2 && !attr_count)
+        return draft_grad(d, (td_argument[]){{NULL, inputs[0]}, {NULL, inputs[1]}}, 2);
+    const td_signature *signature = find_op(d, op);
+    if (!signature)
+        return &d->failed;
+    matcher m = start(d, signature);
+    if (signature->variadic)
+        by_position(&m, td_draft_list(d, inputs, input_count));
+    for (size_t i = 0; !signature->variadic && i < input_count && !td_failed(d->cx); i++)
+        by_position(&m, inputs[i]);
+    for (size_t i = 0; i < attr_count && !td_failed(d->cx); i++)
+        by_keyword(&m, attrs[i], m.inputs);
+    return finish(&m);
+}
