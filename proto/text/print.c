@@ -2,6 +2,7 @@
  * a search of their own, which a double's spare precision makes short and quick. */
 #include <stdlib.h>
 
+#include "core/base/arith.h"
 #include "core/tensor/half.h"
 #include "proto/text/charconv.h"
 #include "proto/text/number.h"
@@ -118,8 +119,9 @@ static bool reads_back(const interval *in, int64_t digits)
 INLINE bool contains(const interval *in, int64_t digits)
 {
     double above = (double)digits - in->low, below = in->high - (double)digits;
-    double margin = above < below ? above : below;
-    return fabs(margin) < DOUBT ? reads_back(in, digits) : margin > 0;
+    if (__builtin_expect(fabs(above) < DOUBT || fabs(below) < DOUBT, 0))
+        return reads_back(in, digits);
+    return above * below > 0;
 }
 
 INLINE double power_of_two(int exponent)
@@ -149,7 +151,7 @@ INLINE int64_t shortest(double value, narrow format, int *exponent)
     int64_t nearest = (int64_t)(value * scale + 0x1p52 - 0x1p52);
     if (lopsided && !contains(&in, nearest))
         nearest++;
-    return nearest + (round - nearest) * contains(&in, round);
+    return nearest + ((round - nearest) & -(int64_t)contains(&in, round));
 }
 
 static char *put_scientific(char *to, int count, int exponent)
@@ -170,7 +172,7 @@ INLINE char *put_decimal(char *to, uint64_t value, int exponent)
     int zeros = head ? __builtin_ctzll(high) / 8 : 8;
     char first = (char)('0' + (head ? high >> 8 * zeros & 0xff : last));
     uint64_t rest = head ? (high >> 8 | last << 56) >> 8 * zeros : 0;
-    int count = 1 + (rest ? 8 - __builtin_clzll(rest) / 8 : 0);
+    int count = 1 + (63 - __builtin_clzll(rest << 1 | 1) + 7) / 8;
     int point = NARROW_DIGITS - zeros + exponent; /* digits before it */
 
     if (point < -3 || point > NARROW_DIGITS) {
@@ -179,18 +181,15 @@ INLINE char *put_decimal(char *to, uint64_t value, int exponent)
         put_digits(to + 2, rest);
         return put_scientific(to, count, point - 1);
     }
-    if (point < 1) {
-        put(to, "0.000");
-        to += 2 - point;
-        to[0] = first;
-        put_digits(to + 1, rest);
-        return to + count;
-    }
-    to[0] = first;
-    put_digits(to + 1, rest);
-    to[point] = '.';
-    put_digits(to + point + 1, rest >> 4 * (point - 1) >> 4 * (point - 1));
-    return to + 1 + (count > point ? count : point + 1);
+    /* Write the digits, after "0.00" if the number is small, and then those past the point again,
+     * one place on. Real data would defeat a branch between the two layouts. */
+    int small = point < 1, skip = small * (2 - point), whole = point + small * (1 - point);
+    put_digits(to, 0);
+    to[skip] = first;
+    put_digits(to + skip + 1, rest);
+    put_digits(to + skip + whole + !small, rest >> 4 * (whole - 1) >> 4 * (whole - 1));
+    to[whole] = '.';
+    return to + td_max(skip + count + !small, whole + 2);
 }
 
 INLINE char *put_narrow(char *to, float value, narrow format)
