@@ -99,7 +99,7 @@ def test_a_failed_call_stores_nothing(api):
     reply = api.post("/v1/run", call | {"store": {"outputs/*": "*"}}, {"If-None-Match": "*"})
     reply.fails(412, "precondition_failed")
     reply = api.post("/v1/run", call | {"store": {"outputs/a": "a", "outputs/c": "c"}})
-    assert reply.status == 400 and b"outputs/c" in reply.body
+    reply.fails(422, "unknown_name", "outputs/c")
     api.get("/v1/tensors/a").fails(404, "not_found")
 
 
