@@ -223,7 +223,7 @@ bool td_definition_read(td_ctx *cx, const td_body *body, td_definition *definiti
             (first < text.end && *first == '{' ? read_object : read_text)(cx, &arena, text, &echo);
     }
     /* A copy, since the buffer has room to spare and a stored graph lives long. */
-    if (!td_failed(cx) && (definition->echo = td_alloc(cx, echo.size)))
+    if (echo.data && !td_failed(cx) && (definition->echo = td_alloc(cx, echo.size)))
         memcpy(definition->echo, echo.data, definition->echo_size = echo.size);
     td_free(echo.data);
     td_arena_fini(&arena);

@@ -268,7 +268,7 @@ static json_t *parse(cutter *c)
     td_document *document = c->document;
     if (!make_skeleton(c))
         return NULL;
-    json_error_t error;
+    json_error_t error = {0};
     json_t *root = load(c, &error);
     if (!root && !td_failed(document->cx))
         refuse(c, &error);

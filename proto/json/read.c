@@ -233,9 +233,9 @@ bool td_json_shape(td_json value, td_shape *shape)
     if (!td_json_items(value, &list))
         return false;
     *shape = (td_shape){.rank = (int)list.count};
-    for (int axis = 0; axis < shape->rank && axis < TD_MAX_RANK; axis++)
+    for (size_t axis = 0; axis < list.count && axis < TD_MAX_RANK; axis++)
         if (!td_json_integer(list.items[axis], &shape->dims[axis]))
-            return td_fail_under(cx, "%d", axis);
+            return td_fail_under(cx, "%zu", axis);
     return td_shape_check(cx, TD_BAD_REQUEST, shape);
 }
 

@@ -147,7 +147,7 @@ INLINE int64_t shortest(double value, narrow format, int *exponent)
     double scale = td_power_of_ten(-*exponent);
     interval in = {format.dtype, value, (value - power_of_two(step - 1 - lopsided)) * scale,
                    (value + power_of_two(step - 1)) * scale, *exponent};
-    int64_t round = (int64_t)((uint32_t)(in.high + DOUBT) / 10 * 10);
+    int64_t round = (int64_t)((uint32_t)(in.high + DOUBT) / 10) * 10;
     int64_t nearest = (int64_t)(value * scale + 0x1p52 - 0x1p52);
     if (lopsided && !contains(&in, nearest))
         nearest++;

@@ -139,9 +139,11 @@ static void settings_and_references_are_kept(void **state)
     assert_int_equal(request.call.seed, 9007199254740993);
     assert_int_equal(request.timeout_ms, 1);
     assert_int_equal(request.reference_count, 1);
-    assert_string_equal(request.references[0].stored, "v");
-    assert_string_equal(request.references[0].path, "tangents/x");
-    assert_ptr_equal(request.references[0].slot, &request.call.tangents.items[0].tensor);
+    for (size_t i = 0; i < request.reference_count; i++) {
+        assert_string_equal(request.references[i].stored, "v");
+        assert_string_equal(request.references[i].path, "tangents/x");
+        assert_ptr_equal(request.references[i].slot, &request.call.tangents.items[i].tensor);
+    }
     td_request_fini(&request);
 }
 
