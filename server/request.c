@@ -23,9 +23,17 @@ request *request_new(service *s)
     return rq;
 }
 
+static void give_up_turns(request *rq)
+{
+    turns_leave(&rq->service->turns, &rq->commit.turn);
+    turns_leave(&rq->service->turns, &rq->claim);
+}
+
 static void release_work(request *rq)
 {
-    turns_leave(&rq->service->turns, &rq->claim);
+    give_up_turns(rq);
+    while (rq->commit.changes.count)
+        item_unref(rq->commit.changes.items[--rq->commit.changes.count].item);
     if (rq->state)
         rq->state_fini(rq->state);
     rq->state = NULL;
@@ -39,6 +47,7 @@ void request_free(request *rq)
         return;
     release_work(rq);
     td_payload_fini(&rq->reply.payload);
+    td_free(rq->commit.changes.items);
     td_arena_fini(&rq->arena);
     td_free(rq);
 }
@@ -90,14 +99,44 @@ bool request_take_turn(request *rq, td_names names)
     return turns_join(&rq->cx, &rq->service->turns, &rq->claim, &rq->arena, rq->workspace, names);
 }
 
-bool request_commit(request *rq, change *changes, size_t count)
+bool request_put(request *rq, shelf on, item *it, uint64_t read_version)
 {
-    if (!store_commit(&rq->cx, rq->service->store, rq->workspace, changes, count))
+    change put = {CHANGE_PUT, on, it, .condition = request_condition(rq)};
+    put.condition.read_version = read_version;
+    if (it && TD_PUSH(&rq->cx, &rq->commit.changes, put))
+        return true;
+    item_unref(it);
+    return false;
+}
+
+bool request_remove(request *rq, change_kind kind, shelf on, const char *name)
+{
+    change removal = {kind, on, .name = name, .condition = request_condition(rq)};
+    return TD_PUSH(&rq->cx, &rq->commit.changes, removal);
+}
+
+static bool make_changes(request *rq)
+{
+    commit *c = &rq->commit;
+    if (!store_commit(&rq->cx, rq->service->store, rq->workspace, c->changes.items,
+                      c->changes.count))
         return false;
-    turns_leave(&rq->service->turns, &rq->claim);
+    c->made = true;
+    give_up_turns(rq);
     rq->cx.cancel = NULL;
     rq->cx.deadline = 0;
-    return rq->committed = true;
+    return request_then(rq, c->then_lane, c->then);
+}
+
+bool request_commit(request *rq, lane needed, step *next)
+{
+    static const char *const whole_workspace = ""; /* no tensor has this name */
+    rq->commit.then = next;
+    rq->commit.then_lane = needed;
+    return !td_failed(&rq->cx) &&
+           turns_join(&rq->cx, &rq->service->turns, &rq->commit.turn, &rq->arena, rq->workspace,
+                      (td_names){&whole_workspace, 1}) &&
+           request_then(rq, LANE_IO, make_changes);
 }
 
 td_buffer *reply_json(request *rq, int status)
@@ -130,7 +169,7 @@ static void reply_with_error(request *rq)
         td_ctx_clear(cx);
         td_report(cx, TD_OVERLOADED, "the daemon shut down before the work was done");
     }
-    if (rq->committed)
+    if (rq->commit.made)
         td_error_prefix(cx, "the write was made, but its reply failed: ");
     td_error error = cx->error;
     td_ctx_clear(cx);

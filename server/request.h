@@ -45,7 +45,7 @@ enum {
 #undef HEADER_ENUM
 #undef PARAMETER_ENUM
 
-/* Where a step runs. A request only ever moves down this list. */
+/* Where a step runs. A step may also run in any lane below the one that it needs. */
 typedef enum lane {
     LANE_IO,    /* the I/O thread, with no hand-off */
     LANE_SHORT, /* the pool, ahead of long work and between its pieces */
@@ -68,6 +68,15 @@ typedef struct reply {
     td_payload payload;
 } reply;
 
+/* What a request stores. */
+typedef struct commit {
+    TD_LIST(change) changes; /* it owns their items */
+    claim turn;              /* at the workspace */
+    step *then;
+    lane then_lane;
+    bool made;
+} commit;
+
 struct request {
     td_ctx cx;
     td_arena arena;
@@ -88,7 +97,7 @@ struct request {
     claim claim; /* the next step waits until it is granted */
     void *state;
     void (*state_fini)(void *state);
-    bool committed;
+    commit commit;
     reply reply;
 
     /* The scheduler's. */
@@ -122,8 +131,13 @@ snapshot request_snapshot(const request *rq);
 condition request_condition(const request *rq);
 /* Makes the next step wait until no earlier request is updating any of these tensors. */
 bool request_take_turn(request *rq, td_names names);
-/* store_commit, after which the request gives up its turn and can no longer be stopped. */
-bool request_commit(request *rq, change *changes, size_t count);
+/* Adds to rq->commit, under the request's conditions. `it` is taken over, and may be NULL after a
+ * failure. `read_version` is that of the item that it was computed from, or 0. */
+bool request_put(request *rq, shelf on, item *it, uint64_t read_version);
+bool request_remove(request *rq, change_kind kind, shelf on, const char *name);
+/* Ends a step. The changes are made when the workspace is free, with no thread waiting for that.
+ * Then `next`, which may be NULL, follows, and the request can no longer be stopped. */
+bool request_commit(request *rq, lane needed, step *next);
 
 /* The buffer for the body of a JSON reply. */
 td_buffer *reply_json(request *rq, int status);

@@ -3,9 +3,11 @@
 
 #include "core/base/arith.h"
 
-static bool has_turn(request *rq, void (*granted)(claim *c))
+/* A request that wants to commit has had its turn at its names. */
+static bool has_turn(request *rq, void (*granted)(void *rq))
 {
-    return turns_await(&rq->service->turns, &rq->claim, granted);
+    claim *last = rq->commit.turn.count ? &rq->commit.turn : &rq->claim;
+    return turns_await(&rq->service->turns, last, granted, rq);
 }
 
 /* True if no step is left, and false if the next cannot run here and now. */
@@ -21,22 +23,22 @@ static bool run_steps(request *rq)
     return true;
 }
 
-static void submit(claim *c)
+static void submit(void *arg)
 {
-    request *rq = TD_CONTAINER_OF(c, request, claim);
+    request *rq = arg;
     td_pool_submit(rq->cx.pool, &rq->task, rq->lane == LANE_LONG ? TD_LONG : TD_SHORT);
 }
 
 /* From here on, the request is another thread's. */
 static void enqueue(request *rq)
 {
-    rq->lane = (lane)td_max(LANE_SHORT, td_max(rq->lane, rq->next_lane));
+    rq->lane = (lane)td_max(LANE_SHORT, rq->next_lane);
     rq->cx.pool = rq->service->runtime->pool;
     rq->cx.yields = rq->lane == LANE_LONG;
     rq->waiting_since = td_now();
     atomic_store(&rq->waits_until, rq->cx.deadline ? rq->cx.deadline : UINT64_MAX);
     if (has_turn(rq, submit))
-        submit(&rq->claim);
+        submit(rq);
 }
 
 /* The wake-up is sent under the lock, so that the scheduler cannot be closed before it. */

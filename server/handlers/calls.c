@@ -32,35 +32,6 @@ static td_answer answer_of(const call *c)
                        td_eval_profile(c->work.eval)};
 }
 
-static bool prepare_put(request *rq, const td_result *result, const char *name, change *put)
-{
-    call *c = rq->state;
-    td_tensor *tensor = compute_keep(&rq->cx, result);
-    *put = (change){CHANGE_PUT, SHELF_TENSORS, .condition = request_condition(rq)};
-    put->condition.read_version = pins_version(&c->pins, name);
-    put->item = tensor ? item_new_tensor(&rq->cx, name, tensor) : NULL;
-    td_tensor_unref(tensor);
-    return put->item != NULL;
-}
-
-static bool store_results(request *rq)
-{
-    call *c = rq->state;
-    td_results results = td_eval_results(c->work.eval);
-    change *puts = TD_NEW(&rq->cx, &rq->arena, change, c->stored.count);
-    size_t count = 0;
-    for (size_t i = 0; i < results.count && !td_failed(&rq->cx); i++)
-        if (c->placements[i].name)
-            count += prepare_put(rq, &results.items[i], c->placements[i].name, &puts[count]);
-    if (!td_failed(&rq->cx) && request_commit(rq, puts, count))
-        for (size_t i = 0, at = 0; i < results.count; i++)
-            if (c->placements[i].name)
-                c->placements[i].version = puts[at++].item->version;
-    while (count)
-        item_unref(puts[--count].item);
-    return !td_failed(&rq->cx);
-}
-
 /* Printing a double takes several times as long as printing two integers. */
 #define MILLISECONDS "%" PRIu64 ".%03" PRIu64
 #define IN_MILLISECONDS(nanoseconds) (nanoseconds) / 1000000, (nanoseconds) / 1000 % 1000
@@ -68,9 +39,10 @@ static bool store_results(request *rq)
 static bool answer(request *rq)
 {
     call *c = rq->state;
-    if (c->stored.count && !store_results(rq))
-        return false;
     td_answer whole = answer_of(c);
+    for (size_t i = 0, at = 0; at < c->stored.count; i++)
+        if (c->placements[i].name)
+            c->placements[i].version = rq->commit.changes.items[at++].item->version;
     rq->reply.status = 200;
     rq->reply.media_type = td_answer_write(&rq->reply.payload, &whole, c->encoding);
     return reply_add_header(rq, "Server-Timing",
@@ -78,6 +50,26 @@ static bool answer(request *rq)
                             ", compute;dur=" MILLISECONDS,
                             IN_MILLISECONDS(rq->waited), IN_MILLISECONDS(c->work.planning),
                             IN_MILLISECONDS(c->work.computing));
+}
+
+static bool put_result(request *rq, const td_result *result, const char *name)
+{
+    call *c = rq->state;
+    td_tensor *tensor = compute_keep(&rq->cx, result);
+    item *it = tensor ? item_new_tensor(&rq->cx, name, tensor) : NULL;
+    td_tensor_unref(tensor);
+    return request_put(rq, SHELF_TENSORS, it, pins_version(&c->pins, name));
+}
+
+static bool store_results(request *rq)
+{
+    call *c = rq->state;
+    td_answer whole = answer_of(c);
+    for (size_t i = 0; i < whole.results.count; i++)
+        if (c->placements[i].name &&
+            !put_result(rq, &whole.results.items[i], c->placements[i].name))
+            return false;
+    return request_commit(rq, lane_for(td_answer_cost(&whole, c->encoding)), answer);
 }
 
 static bool place_results(request *rq)
@@ -115,7 +107,8 @@ static bool check(request *rq)
     if (!td_answer_check(&rq->cx, &planned, c->encoding))
         return false;
     if (!stores_over_an_input(c) || claim_is_for(&rq->claim, c->stored))
-        return compute_run(rq, td_answer_cost(&planned, c->encoding), answer);
+        return compute_run(rq, td_answer_cost(&planned, c->encoding),
+                           c->stored.count ? store_results : answer);
     if (!request_take_turn(rq, c->stored))
         return false;
     td_eval_free(c->work.eval);

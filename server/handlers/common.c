@@ -109,21 +109,24 @@ bool is_wanted(request *rq, const item *it)
     return false;
 }
 
-bool put_named(request *rq, shelf on, item *it, uint64_t read_version)
-{
-    change put = {CHANGE_PUT, on, it, .condition = request_condition(rq)};
-    put.condition.read_version = read_version;
-    if (!it || !request_commit(rq, &put, 1))
-        return false;
-    reply_json(rq, put.displaced ? 200 : 201);
-    return add_etag(rq, it);
-}
-
 bool delete_named(request *rq, shelf on)
 {
-    change removal = {CHANGE_REMOVE, on, .name = rq->name, .condition = request_condition(rq)};
     rq->reply.status = 204;
-    return request_commit(rq, &removal, 1);
+    return request_remove(rq, CHANGE_REMOVE, on, rq->name) && request_commit(rq, LANE_IO, NULL);
+}
+
+const item *reply_to_put(request *rq)
+{
+    const change *put = rq->commit.changes.items;
+    reply_json(rq, put->displaced ? 200 : 201);
+    add_etag(rq, put->item);
+    return put->item;
+}
+
+bool reply_to_tensor_put(request *rq)
+{
+    put_description(&rq->reply.payload.text, reply_to_put(rq));
+    return !td_failed(&rq->cx);
 }
 
 void put_description(td_buffer *out, const item *it)

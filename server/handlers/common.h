@@ -20,9 +20,11 @@ bool read_upload(request *rq, td_arity arity, const td_tensor *like, td_bundle *
 item *pin_named(request *rq, shelf on);
 /* For a read. False if that settles the reply: with a 304, or with an error. */
 bool is_wanted(request *rq, const item *it);
-/* Stores the item, which may be NULL after a failure. Sets the status and the ETag. */
-bool put_named(request *rq, shelf on, item *it, uint64_t read_version);
 bool delete_named(request *rq, shelf on);
+/* After the commit of one put: sets the status and the ETag, and returns what was stored. */
+const item *reply_to_put(request *rq);
+/* The same for a tensor, with its description as the body. */
+step reply_to_tensor_put;
 
 void put_description(td_buffer *out, const item *it);
 

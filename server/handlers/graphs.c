@@ -60,6 +60,12 @@ bool graph_get(request *rq)
     return request_then(rq, LANE_SHORT, show);
 }
 
+static bool confirm(request *rq)
+{
+    reply_with_graph(rq, reply_to_put(rq));
+    return !td_failed(&rq->cx);
+}
+
 static bool define(request *rq)
 {
     td_definition d;
@@ -67,10 +73,7 @@ static bool define(request *rq)
         return false;
     item *it = item_new_graph(&rq->cx, rq->name, d.program, d.echo, d.echo_size);
     td_definition_fini(&d);
-    if (put_named(rq, SHELF_GRAPHS, it, 0))
-        reply_with_graph(rq, it);
-    item_unref(it);
-    return !td_failed(&rq->cx);
+    return request_put(rq, SHELF_GRAPHS, it, 0) && request_commit(rq, LANE_SHORT, confirm);
 }
 
 bool graph_put(request *rq)

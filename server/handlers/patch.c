@@ -23,10 +23,8 @@ static bool store_patched(request *rq)
 {
     patch *p = rq->state;
     item *it = item_new_tensor(&rq->cx, rq->name, td_eval_results(p->work.eval).items->tensor);
-    if (put_named(rq, SHELF_TENSORS, it, p->old->version))
-        put_description(&rq->reply.payload.text, it);
-    item_unref(it);
-    return !td_failed(&rq->cx);
+    return request_put(rq, SHELF_TENSORS, it, p->old->version) &&
+           request_commit(rq, LANE_IO, reply_to_tensor_put);
 }
 
 static bool apply_patch(request *rq)

@@ -91,14 +91,11 @@ bool tensor_get(request *rq)
 static bool store_upload(request *rq)
 {
     td_bundle upload = {0};
-    item *it = read_upload(rq, TD_ONE, NULL, &upload)
-                   ? item_new_tensor(&rq->cx, rq->name, upload.entries.items->tensor)
-                   : NULL;
-    if (put_named(rq, SHELF_TENSORS, it, 0))
-        put_description(&rq->reply.payload.text, it);
-    item_unref(it);
+    if (read_upload(rq, TD_ONE, NULL, &upload))
+        request_put(rq, SHELF_TENSORS,
+                    item_new_tensor(&rq->cx, rq->name, upload.entries.items->tensor), 0);
     td_bundle_fini(&upload);
-    return !td_failed(&rq->cx);
+    return request_commit(rq, LANE_IO, reply_to_tensor_put);
 }
 
 bool tensor_put(request *rq)

@@ -75,7 +75,7 @@ bool tensors_list(request *rq)
     return request_then(rq, lane_for_all(rq, SIZE_MAX), export_file);
 }
 
-static bool prepare_put(request *rq, const td_entry *entry, change *put)
+static bool put_entry(request *rq, const td_entry *entry)
 {
     td_ctx *cx = &rq->cx;
     const char *prefix = query_text(rq, QUERY_PREFIX);
@@ -84,41 +84,34 @@ static bool prepare_put(request *rq, const td_entry *entry, change *put)
     if (!name)
         return false;
     stpcpy(stpcpy(name, prefix), entry->name);
-    *put = (change){CHANGE_PUT, SHELF_TENSORS, .condition = request_condition(rq)};
     if (td_name_check(cx, name, length))
-        put->item = item_new_tensor(cx, name, entry->tensor);
+        request_put(rq, SHELF_TENSORS, item_new_tensor(cx, name, entry->tensor), 0);
     td_error_at(cx, "%s", entry->name);
-    return put->item != NULL;
+    return !td_failed(cx);
 }
 
-static void reply_with_puts(request *rq, const change *puts, size_t count)
+static bool reply_with_puts(request *rq)
 {
     td_buffer *out = reply_json(rq, 200);
     td_put_open(out, '{');
     td_put_key(out, "tensors");
     td_put_open(out, '[');
-    for (size_t i = 0; i < count; i++)
-        put_description(out, puts[i].item);
+    for (size_t i = 0; i < rq->commit.changes.count; i++)
+        put_description(out, rq->commit.changes.items[i].item);
     td_put_close(out, ']');
     td_put_close(out, '}');
+    return !td_failed(&rq->cx);
 }
 
 static bool import(request *rq)
 {
     td_bundle upload = {0};
-    change *puts = NULL;
-    if (read_upload(rq, TD_SEVERAL, NULL, &upload))
-        puts = TD_NEW(&rq->cx, &rq->arena, change, upload.entries.count);
-    size_t count = 0;
-    while (puts && count < upload.entries.count &&
-           prepare_put(rq, &upload.entries.items[count], &puts[count]))
-        count++;
-    if (!td_failed(&rq->cx) && request_commit(rq, puts, count))
-        reply_with_puts(rq, puts, count);
-    while (count)
-        item_unref(puts[--count].item);
+    bool good = read_upload(rq, TD_SEVERAL, NULL, &upload);
+    for (size_t i = 0; good && i < upload.entries.count; i++)
+        good = put_entry(rq, &upload.entries.items[i]);
     td_bundle_fini(&upload);
-    return !td_failed(&rq->cx);
+    double writing = (double)rq->commit.changes.count * NANOSECONDS_PER_TENSOR;
+    return request_commit(rq, lane_for(writing), reply_with_puts);
 }
 
 bool tensors_post(request *rq)
@@ -126,17 +119,20 @@ bool tensors_post(request *rq)
     return request_then(rq, lane_for_upload(rq, false), import);
 }
 
-static bool delete_prefix(request *rq)
+static bool reply_with_count(request *rq)
 {
-    change removal = {CHANGE_REMOVE_PREFIX, SHELF_TENSORS, .name = rq->query[QUERY_PREFIX]};
-    if (!request_commit(rq, &removal, 1))
-        return false;
     td_buffer *out = reply_json(rq, 200);
     td_put_open(out, '{');
     td_put_key(out, "deleted");
-    td_put_integer(out, (int64_t)removal.displaced);
+    td_put_integer(out, (int64_t)rq->commit.changes.items->displaced);
     td_put_close(out, '}');
     return !td_failed(&rq->cx);
+}
+
+static bool delete_prefix(request *rq)
+{
+    return request_remove(rq, CHANGE_REMOVE_PREFIX, SHELF_TENSORS, rq->query[QUERY_PREFIX]) &&
+           request_commit(rq, LANE_IO, reply_with_count);
 }
 
 bool tensors_delete(request *rq)

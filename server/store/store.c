@@ -22,10 +22,9 @@ typedef struct space {
 
 struct store {
     store_limits limits;
-    pthread_mutex_t writing;    /* held for a whole commit */
-    pthread_mutex_t publishing; /* guards `spaces`, and is held only for moments */
+    pthread_mutex_t lock; /* guards `spaces`, and is held only for moments */
     td_map spaces;
-    uint64_t last_version;
+    _Atomic uint64_t last_version;
 };
 
 store *store_new(td_ctx *cx, store_limits limits)
@@ -33,8 +32,7 @@ store *store_new(td_ctx *cx, store_limits limits)
     store *s = td_alloc_zeroed(cx, 1, sizeof *s);
     if (s) {
         s->limits = limits;
-        pthread_mutex_init(&s->writing, NULL);
-        pthread_mutex_init(&s->publishing, NULL);
+        pthread_mutex_init(&s->lock, NULL);
     }
     return s;
 }
@@ -51,19 +49,18 @@ void store_free(store *s)
         }
     }
     td_map_fini(&s->spaces);
-    pthread_mutex_destroy(&s->writing);
-    pthread_mutex_destroy(&s->publishing);
+    pthread_mutex_destroy(&s->lock);
     td_free(s);
 }
 
 snapshot store_snapshot(store *s, const char *workspace)
 {
     snapshot snap = {0};
-    pthread_mutex_lock(&s->publishing);
+    pthread_mutex_lock(&s->lock);
     td_map_entry *entry = td_map_find(&s->spaces, workspace);
     for (int on = 0; entry && on < SHELF_COUNT; on++)
         snap.shelves[on] = tree_ref(((space *)entry->pointer)->current.shelves[on]);
-    pthread_mutex_unlock(&s->publishing);
+    pthread_mutex_unlock(&s->lock);
     return snap;
 }
 
@@ -166,7 +163,7 @@ static td_map_entry *add_space(td_ctx *cx, store *s, const char *name)
 static void publish(td_ctx *cx, store *s, const char *workspace, snapshot *draft)
 {
     bool empty = !draft->shelves[SHELF_TENSORS] && !draft->shelves[SHELF_GRAPHS];
-    pthread_mutex_lock(&s->publishing);
+    pthread_mutex_lock(&s->lock);
     td_map_entry *entry = td_map_find(&s->spaces, workspace);
     if (entry || (!empty && (entry = add_space(cx, s, workspace)))) {
         space *w = entry->pointer;
@@ -178,19 +175,17 @@ static void publish(td_ctx *cx, store *s, const char *workspace, snapshot *draft
             td_free(w);
         }
     }
-    pthread_mutex_unlock(&s->publishing);
+    pthread_mutex_unlock(&s->lock);
 }
 
 bool store_commit(td_ctx *cx, store *s, const char *workspace, change *changes, size_t count)
 {
-    pthread_mutex_lock(&s->writing);
     snapshot draft = store_snapshot(s, workspace);
     bool adds = false;
     for (size_t i = 0; i < count && apply(cx, s, &draft, &changes[i]); i++)
         adds |= changes[i].kind == CHANGE_PUT;
     if (td_proceed(cx) && (!adds || leaves_headroom(cx)))
         publish(cx, s, workspace, &draft);
-    pthread_mutex_unlock(&s->writing);
-    snapshot_fini(&draft); /* after the lock: it may be the last of a million items */
+    snapshot_fini(&draft);
     return !td_failed(cx);
 }

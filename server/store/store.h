@@ -52,7 +52,8 @@ typedef struct change {
     size_t displaced; /* set by the commit: how many items it replaced or removed */
 } change;
 
-/* Makes all the changes at one instant, or none. Work that must stop commits nothing. */
+/* Makes all the changes at one instant, or none. Work that must stop commits nothing.
+ * Commits to one workspace must not overlap: callers take turns. */
 bool store_commit(td_ctx *cx, store *s, const char *workspace, change *changes, size_t count);
 
 #endif

@@ -1,7 +1,6 @@
 /* A line of tickets for each name that is claimed. */
 #include "server/store/turns.h"
 
-#include <stdio.h>
 #include <string.h>
 
 /* A line is a ring, so the last ticket is the one before the first. */
@@ -51,7 +50,7 @@ static void step_out(turns *t, ticket *mine)
         line->key = next->key; /* the map borrows its key from the first in line */
         line->pointer = next;
         if (--next->owner->behind == 0 && next->owner->granted)
-            next->owner->granted(next->owner);
+            next->owner->granted(next->owner->arg);
     }
 }
 
@@ -67,7 +66,7 @@ bool turns_join(td_ctx *cx, turns *t, claim *c, td_arena *arena, const char *wor
         char *key = TD_NEW(cx, arena, char, size);
         if (!key)
             return false;
-        snprintf(key, size, "%s\n%s", workspace, names.items[i]);
+        stpcpy(stpcpy(stpcpy(key, workspace), "\n"), names.items[i]);
         tickets[i] = (ticket){&tickets[i], &tickets[i], c, key};
     }
     *c = (claim){.tickets = tickets};
@@ -80,13 +79,14 @@ bool turns_join(td_ctx *cx, turns *t, claim *c, td_arena *arena, const char *wor
     return !td_failed(cx);
 }
 
-bool turns_await(turns *t, claim *c, void (*granted)(claim *c))
+bool turns_await(turns *t, claim *c, void (*granted)(void *arg), void *arg)
 {
     if (!c->count)
         return true;
     pthread_mutex_lock(&t->lock);
     bool first = c->behind == 0;
     c->granted = granted;
+    c->arg = arg;
     pthread_mutex_unlock(&t->lock);
     return first;
 }

@@ -19,7 +19,8 @@ typedef struct claim {
     struct ticket *tickets;
     size_t count;
     size_t behind; /* lines in which it is not first */
-    void (*granted)(struct claim *c);
+    void (*granted)(void *arg);
+    void *arg;
 } claim;
 
 void turns_init(turns *t);
@@ -30,7 +31,7 @@ bool turns_join(td_ctx *cx, turns *t, claim *c, td_arena *arena, const char *wor
                 td_names names);
 /* True if it is the turn of `c`. Otherwise `granted`, if given, is called when it is: by the thread
  * that gives way, which holds the lock. */
-bool turns_await(turns *t, claim *c, void (*granted)(claim *c));
+bool turns_await(turns *t, claim *c, void (*granted)(void *arg), void *arg);
 /* Whether `c` is for just these names, in this order. */
 bool claim_is_for(const claim *c, td_names names);
 /* Gives way, whether or not its turn had come. */

@@ -56,6 +56,15 @@ def test_no_patch_is_lost(api):
     assert_array_equal(api.load("x"), np.arange(120).repeat(2000).reshape(120, 2000))
 
 
+def test_no_write_to_another_name_is_lost(api):
+    def write(prefix, count):
+        names = [[f"{prefix}.{i}.{j}" for j in range(count)] for i in range(20)]
+        return lambda client: [client.post("/v1/tensors", dict.fromkeys(n, 0)).ok() for n in names]
+
+    in_parallel(api, write("x.a", 1), write("x.b", 1), write("x.c", 1000), write("x.d", 1000))
+    assert api.delete("/v1/tensors?prefix=x.").json() == {"deleted": 20 * 2002}
+
+
 def test_a_call_sees_one_instant(api):
     """`a` is named in the body and `b` is a free name. They are only ever written together."""
     api.post("/v1/tensors", {"a": 0, "b": 0}).ok()

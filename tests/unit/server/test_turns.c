@@ -16,9 +16,9 @@ typedef struct player {
     bool has_turn;
 } player;
 
-static void on_granted(claim *c)
+static void on_granted(void *arg)
 {
-    player *p = TD_CONTAINER_OF(c, player, claim);
+    player *p = arg;
     assert_false(p->has_turn);
     p->has_turn = true;
 }
@@ -38,7 +38,7 @@ static void join(td_ctx *cx, turns *t, player *p, uint64_t *seed)
     td_heap_fail_at(cx->heap, random_integer(seed, 0, 10));
     if (turns_join(cx, t, &p->claim, &p->arena, all[p->workspace], names)) {
         assert_true(claim_is_for(&p->claim, names));
-        p->has_turn = turns_await(t, &p->claim, on_granted);
+        p->has_turn = turns_await(t, &p->claim, on_granted, p);
     } else {
         assert_error(cx, TD_OUT_OF_MEMORY, "bytes");
         p->names = 0;
