@@ -12,7 +12,8 @@ import numpy as np
 from tests.bench.daemon import Daemon
 from tests.bench.peers import PEERS, Peer
 from tests.bench.report import OURS, Peaks, Times, report
-from tests.bench.rows import GROUPS, ROWS, Array, Row
+from tests.bench.row import Array, Row
+from tests.bench.rows import GROUPS, ROWS
 from tests.bench.side import Effort, Side
 
 FULL = Effort(turns=7, calls=5, seconds=0.2)
@@ -23,7 +24,7 @@ TOLERANCES = {"float32": 1e-4, "float64": 1e-12}
 
 
 def check(row: Row, side: str, results: list[Array], references: list[Array]) -> None:
-    tolerance = TOLERANCES[row.dtype] if row.flops else 0
+    tolerance = TOLERANCES[row.dtype] if row.flops or row.wrt else 0
     for got, wanted in zip(results, references, strict=True):
         alike = got.shape == wanted.shape and got.dtype == wanted.dtype
         if not (alike and np.abs(got - wanted).max() <= tolerance * np.abs(wanted).max()):

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from tests.bench.rows import Array, Row
+from tests.bench.row import Array, Row
 from tests.bench.side import Side
 
 LIBRARIES = Path("build/peers-blas/lib")

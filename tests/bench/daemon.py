@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tests.bench.rows import Array, Row
+from tests.bench.row import Array, Row
 from tests.bench.side import Side
 
 

@@ -16,7 +16,8 @@ from typing import Any, cast
 
 from tests.bench.blas import OneDnnGemm, OneDnnMatmul, OpenBlas
 from tests.bench.frameworks import Jax, Torch
-from tests.bench.rows import Array, Row
+from tests.bench.row import Array, Row
+from tests.bench.rows import ROWS
 from tests.bench.side import Effort, Side
 
 # The first runs every row, and all results are checked against its own.
@@ -61,7 +62,8 @@ class Peer:
         self.process.wait()
 
     def load(self, row: Row) -> bool:
-        return cast(bool, self._ask("load", row))
+        """A row goes by name, since its lambdas cannot be pickled."""
+        return cast(bool, self._ask("load", next(name for name in ROWS if ROWS[name] is row)))
 
     def results(self) -> list[Array]:
         return cast(list[Array], self._ask("results"))
@@ -89,6 +91,7 @@ def serve(name: str) -> None:
     with contextlib.suppress(EOFError, KeyboardInterrupt):
         while True:
             method, args = pickle.load(sys.stdin.buffer)
+            args = [ROWS[arg] if isinstance(arg, str) else arg for arg in args]
             pickle.dump(getattr(side, method)(*args), answers)
             answers.flush()
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from tests.bench.rows import ROWS, Row
+from tests.bench.row import Row
+from tests.bench.rows import ROWS
 
 OURS = "tensord"
 

@@ -1,52 +1,11 @@
-"""What is timed, as data."""
+"""What is timed."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
-Shape = tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Row:
-    """One workload, written once for each side.
-
-    `torch` and `jax` take their library's module, then the inputs in order. With `wrt`, the row
-    is the gradient of the formula by those inputs.
-    """
-
-    title: str
-    goal: float  # the fastest peer's time over ours
-    inputs: dict[str, Shape]
-    program: str
-    torch: Callable[..., Any]
-    jax: Callable[..., Any]
-    dtype: str = "float32"
-    wrt: tuple[str, ...] = ()
-    flops: float = 0
-    copied: float = 0  # bytes
-    plain_product: bool = False  # two matrices, so the BLAS libraries take part
-
-    def __reduce__(self) -> tuple[Callable[[str], "Row"], tuple[str]]:
-        """A row goes to a peer's process by name, since its lambdas cannot be pickled."""
-        return row_named, (next(name for name, row in ROWS.items() if row is self),)
-
-    def make_inputs(self) -> dict[str, Array]:
-        random = np.random.default_rng(0)
-        scale = 1 if np.dtype(self.dtype).kind == "f" else 100
-        return {
-            name: random.uniform(-scale, scale, shape).astype(self.dtype)
-            for name, shape in self.inputs.items()
-        }
-
-
-def show(shape: Shape) -> str:
-    return str(list(shape)).replace(" ", "")
+from tests.bench.gradients import logistic, mlp, pointwise
+from tests.bench.row import Row, Shape, show
 
 
 def product(a: Shape, b: Shape, goal: float, dtype: str = "float32") -> Row:
@@ -85,6 +44,9 @@ GROUPS: dict[str, dict[str, Row]] = {
         "batched": product((256, 128, 64), (256, 64, 128), goal=2),
         "transpose": permutation((4096, 4096), (1, 0), goal=3),
         "permute": permutation((64, 64, 56, 56), (0, 2, 3, 1), goal=1.5),
+        "mlp": mlp(256, (784, 512, 512, 10), goal=1.3),
+        "pointwise": pointwise((1 << 22,), goal=2.5),
+        "logistic": logistic(200_000, 50, goal=2.5),
     },
     "layouts": {
         "odd": permutation((3001, 5003), (1, 0), goal=1.5),
@@ -97,7 +59,3 @@ GROUPS: dict[str, dict[str, Row]] = {
 }
 
 ROWS = {name: row for group in GROUPS.values() for name, row in group.items()}
-
-
-def row_named(name: str) -> Row:
-    return ROWS[name]

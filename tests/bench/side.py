@@ -5,7 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from tests.bench.rows import Array, Row
+from tests.bench.row import Array, Row
 
 
 @dataclass(frozen=True)

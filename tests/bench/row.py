@@ -1,0 +1,48 @@
+"""A workload, as data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Row:
+    """One workload, written once for each side.
+
+    `torch` and `jax` take their library's module, then the inputs in order. With `wrt`, the row
+    is the gradient of the formula by those inputs.
+    """
+
+    title: str
+    goal: float  # the fastest peer's time over ours
+    inputs: dict[str, Shape]
+    program: str
+    torch: Callable[..., Any]
+    jax: Callable[..., Any]
+    dtype: str = "float32"
+    wrt: tuple[str, ...] = ()
+    flops: float = 0
+    copied: float = 0  # bytes
+    plain_product: bool = False  # two matrices, so the BLAS libraries take part
+    labels: dict[str, int] = field(default_factory=dict)  # int64 inputs, and how many classes
+    scales: dict[str, float] = field(default_factory=dict)  # inputs that are not within -1 to 1
+
+    def make_inputs(self) -> dict[str, Array]:
+        random = np.random.default_rng(0)
+        scale = 1 if np.dtype(self.dtype).kind == "f" else 100
+        return {
+            name: random.integers(self.labels[name], size=shape)
+            if name in self.labels
+            else (random.uniform(-scale, scale, shape) * self.scales.get(name, 1)).astype(self.dtype)
+            for name, shape in self.inputs.items()
+        }
+
+
+def show(shape: Shape) -> str:
+    return str(list(shape)).replace(" ", "")
