@@ -41,6 +41,12 @@
     X(sum) X(mean) X(prod) X(max) X(min) X(any) X(all) X(logsumexp) X(var) X(std) X(norm) \
     X(argmax) X(argmin)
 
+#define TD_OPS_NETWORKS(X) \
+    X(softmax) X(log_softmax) X(layer_norm) X(rms_norm) X(attention) X(dropout)
+
+#define TD_OPS_LOSSES(X) \
+    X(cross_entropy) X(binary_cross_entropy_with_logits) X(mse)
+
 #define TD_FAMILIES(F) \
     F("Create", TD_OPS_CREATE) \
     F("Inspect", TD_OPS_INSPECT) \
@@ -50,7 +56,9 @@
     F("Unary", TD_OPS_UNARY) \
     F("Binary", TD_OPS_BINARY) \
     F("Compare", TD_OPS_COMPARE) \
-    F("Reduce", TD_OPS_REDUCE)
+    F("Reduce", TD_OPS_REDUCE) \
+    F("Networks", TD_OPS_NETWORKS) \
+    F("Losses", TD_OPS_LOSSES)
 
 /* Other spellings, mostly NumPy's. */
 #define TD_ALIASES(X) \
