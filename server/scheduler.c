@@ -1,6 +1,9 @@
 /* Moving requests from the I/O thread to the pool, between lanes, and back. */
 #include "server/scheduler.h"
 
+#include <sys/eventfd.h>
+#include <unistd.h>
+
 #include "core/base/arith.h"
 
 /* A request that wants to commit has had its turn at its names. */
@@ -41,15 +44,16 @@ static void enqueue(request *rq)
         submit(rq);
 }
 
-/* The wake-up is sent under the lock, so that the scheduler cannot be closed before it. */
+/* The woken I/O thread often takes this thread's core, so it must not then need anything from this
+ * thread: neither a lock, nor the end of a uv_async_send, which libuv 1.44 spins for. */
 static void send_back(request *rq)
 {
     scheduler *s = rq->scheduler;
-    pthread_mutex_lock(&s->lock);
-    rq->next_done = s->done;
-    s->done = rq;
-    uv_async_send(&s->wake);
-    pthread_mutex_unlock(&s->lock);
+    int bell = s->bell;
+    rq->next_done = atomic_load(&s->done);
+    while (!atomic_compare_exchange_weak(&s->done, &rq->next_done, rq))
+        ;
+    eventfd_write(bell, 1);
 }
 
 static void run_on_pool(td_task *task)
@@ -66,29 +70,39 @@ static void run_on_pool(td_task *task)
     }
 }
 
-static void collect(uv_async_t *wake)
+static void hear_bell(scheduler *s)
 {
-    scheduler *s = TD_CONTAINER_OF(wake, scheduler, wake);
-    pthread_mutex_lock(&s->lock);
-    request *rq = s->done;
-    s->done = NULL;
-    pthread_mutex_unlock(&s->lock);
-    for (request *next; rq; rq = next) {
+    eventfd_t rings;
+    if (eventfd_read(s->bell, &rings) == 0)
+        s->rung += rings;
+}
+
+static void collect(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    scheduler *s = TD_CONTAINER_OF(poll, scheduler, poll);
+    hear_bell(s);
+    for (request *rq = atomic_exchange(&s->done, NULL), *next; rq; rq = next) {
         next = rq->next_done;
         s->away--;
+        s->collected++;
         s->returned(rq);
     }
 }
 
 bool scheduler_init(scheduler *s, uv_loop_t *loop, void (*returned)(request *rq))
 {
-    *s = (scheduler){.returned = returned, .lock = PTHREAD_MUTEX_INITIALIZER};
-    return uv_async_init(loop, &s->wake, collect) == 0;
+    *s = (scheduler){.returned = returned, .bell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)};
+    return s->bell >= 0 && uv_poll_init(loop, &s->poll, s->bell) == 0 &&
+           uv_poll_start(&s->poll, UV_READABLE, collect) == 0;
 }
 
 void scheduler_close(scheduler *s)
 {
-    uv_close((uv_handle_t *)&s->wake, NULL);
+    while (s->rung < s->collected) /* a request can be collected just before its ring */
+        hear_bell(s);
+    uv_close((uv_handle_t *)&s->poll, NULL);
+    close(s->bell);
 }
 
 static bool has_room(const scheduler *s, request *rq)

@@ -10,9 +10,10 @@ typedef struct scheduler {
     size_t away; /* requests that have left the I/O thread, and wait or run */
     void (*returned)(request *rq);
 
-    pthread_mutex_t lock;
-    request *done;
-    uv_async_t wake;
+    _Atomic(request *) done;
+    int bell; /* an eventfd, rung once for each request that is done */
+    uint64_t collected, rung;
+    uv_poll_t poll;
 } scheduler;
 
 /* `returned` gets each request that left the I/O thread back on it, concluded. */
