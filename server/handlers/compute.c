@@ -44,7 +44,6 @@ td_tensor *compute_keep(td_ctx *cx, const td_result *result)
 
 bool compute_indexing(request *rq, indexing *op, td_tensor *x, td_tensor *value, const char *index)
 {
-    computation *c = rq->state;
     td_draft *draft = td_draft_new(&rq->cx);
     if (!draft)
         return false;
@@ -58,5 +57,11 @@ bool compute_indexing(request *rq, indexing *op, td_tensor *x, td_tensor *value,
     td_draft_assign(draft, "out",
                     td_draft_node(draft, value ? "set_slice" : "slice", inputs, count, &attr, 1));
     op->call = (td_call){TD_RUN, td_draft_finish(draft), .inputs = {op->inputs, count}};
-    return op->call.program && (c->eval = td_eval_new(&rq->cx, &op->call));
+    return op->call.program && (op->work.eval = td_eval_new(&rq->cx, &op->call));
+}
+
+void indexing_fini(indexing *op)
+{
+    td_eval_free(op->work.eval);
+    td_program_unref(op->call.program);
 }

@@ -4,7 +4,6 @@
 #include "server/handlers/handlers.h"
 
 typedef struct patch {
-    computation work;
     indexing set_slice;
     item *old;
     td_bundle upload;
@@ -13,8 +12,7 @@ typedef struct patch {
 static void patch_fini(void *state)
 {
     patch *p = state;
-    td_eval_free(p->work.eval);
-    td_program_unref(p->set_slice.call.program);
+    indexing_fini(&p->set_slice);
     td_bundle_fini(&p->upload);
     item_unref(p->old);
 }
@@ -22,7 +20,8 @@ static void patch_fini(void *state)
 static bool store_patched(request *rq)
 {
     patch *p = rq->state;
-    item *it = item_new_tensor(&rq->cx, rq->name, td_eval_results(p->work.eval).items->tensor);
+    item *it =
+        item_new_tensor(&rq->cx, rq->name, td_eval_results(p->set_slice.work.eval).items->tensor);
     return request_put(rq, SHELF_TENSORS, it, p->old->version) &&
            request_commit(rq, LANE_IO, reply_to_tensor_put);
 }

@@ -10,7 +10,6 @@
 #define NANOSECONDS_PER_NUMBER 40.0
 
 typedef struct reading {
-    computation work;
     indexing slice;
     item *item;
     td_encoding encoding;
@@ -20,8 +19,7 @@ typedef struct reading {
 static void reading_fini(void *state)
 {
     reading *r = state;
-    td_eval_free(r->work.eval);
-    td_program_unref(r->slice.call.program);
+    indexing_fini(&r->slice);
     item_unref(r->item);
 }
 
@@ -54,7 +52,7 @@ static bool reply_with_tensor(request *rq)
 {
     reading *r = rq->state;
     td_tensor *tensor =
-        r->work.eval ? td_eval_results(r->work.eval).items->tensor : r->item->tensor;
+        r->slice.work.eval ? td_eval_results(r->slice.work.eval).items->tensor : r->item->tensor;
     td_description description = {r->item->name, r->item->version, tensor};
     td_buffer *out = reply_json(rq, 200);
     if (r->with_data) {
@@ -69,7 +67,7 @@ static bool reply_with_tensor(request *rq)
 static bool cut_slice(request *rq)
 {
     reading *r = rq->state;
-    const td_result *part = td_eval_results(r->work.eval).items;
+    const td_result *part = td_eval_results(r->slice.work.eval).items;
     return compute_run(rq, writing_cost(r, part->dtype, &part->shape), reply_with_tensor);
 }
 
