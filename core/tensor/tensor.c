@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/base/arith.h"
+#include "core/base/runtime.h"
 
 /* Up to this size the elements share the header's allocation. */
 enum {
@@ -14,7 +15,8 @@ typedef struct storage {
     td_tensor tensor;
     atomic_long refs;
     atomic_uint wanted_forms;
-    _Atomic(td_cache *) forms;
+    atomic_bool has_forms;
+    td_cache *forms; /* of the runtime that made it, the only one sure to outlive it */
     void *block;
 } storage;
 
@@ -34,7 +36,8 @@ static td_tensor *new_header(td_ctx *cx, td_dtype dtype, const td_shape *shape, 
     if (!s)
         return NULL;
     *s = (storage){.tensor = {.dtype = dtype, .shape = *shape, .bytes = bytes_of(dtype, shape)},
-                   .refs = 1};
+                   .refs = 1,
+                   .forms = cx->runtime->packed};
     return &s->tensor;
 }
 
@@ -96,9 +99,8 @@ void td_tensor_unref(td_tensor *tensor)
     if (!tensor || atomic_fetch_sub(&storage_of(tensor)->refs, 1) != 1)
         return;
     storage *s = storage_of(tensor);
-    td_cache *forms = atomic_load(&s->forms);
-    for (int form = 0; forms && form < TD_TENSOR_FORMS; form++)
-        td_cache_remove(forms, td_tensor_form_key(tensor, form));
+    for (int form = 0; atomic_load(&s->has_forms) && form < TD_TENSOR_FORMS; form++)
+        td_cache_remove(s->forms, td_tensor_form_key(tensor, form));
     td_free(s->block);
     td_free(s);
 }
@@ -117,8 +119,8 @@ td_digest td_tensor_form_key(const td_tensor *tensor, int form)
 bool td_tensor_want_form(td_tensor *tensor, int form, td_cache *cache)
 {
     storage *s = storage_of(tensor);
-    bool again = atomic_fetch_or(&s->wanted_forms, 1U << form) >> form & 1;
+    bool again = cache == s->forms && atomic_fetch_or(&s->wanted_forms, 1U << form) >> form & 1;
     if (again)
-        atomic_store(&s->forms, cache);
+        atomic_store(&s->has_forms, true);
     return again;
 }

@@ -18,7 +18,7 @@ td_view td_tensor_view(const td_tensor *tensor);
 
 td_digest td_tensor_form_key(const td_tensor *tensor, int form);
 /* Notes that `form` was wanted, and says whether it had been before. From then on, it may be put
- * in `cache`. */
+ * in `cache`. Always false for the cache of a runtime that did not make the tensor. */
 bool td_tensor_want_form(td_tensor *tensor, int form, td_cache *cache);
 
 #endif

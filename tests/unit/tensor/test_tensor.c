@@ -117,6 +117,17 @@ static void forms_leave_the_cache_with_their_tensor(void **state)
         assert_int_equal(forms[form].bytes, 0);
 }
 
+/* A form left there would outlive the tensor, and pass for that of the next at its address. */
+static void another_runtime_keeps_no_forms(void **state)
+{
+    td_ctx *other = context_new((td_options){.workers = 1});
+    td_tensor *tensor = td_tensor_new(*state, TD_FLOAT32, &(td_shape){0}, NULL);
+    for (int time = 0; time < 3; time++)
+        assert_false(td_tensor_want_form(tensor, 0, other->runtime->packed));
+    context_free(other);
+    td_tensor_unref(tensor);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -126,6 +137,7 @@ int main(void)
         CONTEXT_TEST(tensors_of_every_size_copy_align_and_fail_cleanly),
         CONTEXT_TEST(an_adopted_block_changes_hands_only_on_success),
         CONTEXT_TEST(forms_leave_the_cache_with_their_tensor),
+        CONTEXT_TEST(another_runtime_keeps_no_forms),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
