@@ -13,6 +13,11 @@ $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/libsupport.a $(BUILD
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -lcmocka $(CORE_LIBS)
 
+$(BUILD)/tests/unit/ops/test_catalogue: $(addprefix $(BUILD)/obj/tests/unit/ops/,test_catalogue.o \
+		samples.o trial.o) $(BUILD)/libsupport.a $(BUILD)/libtensord.a
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ -lcmocka $(CORE_LIBS)
+
 $(BUILD)/tests/unit/proto/%: $(BUILD)/obj/tests/unit/proto/%.o \
 		$(addprefix $(BUILD)/,libsupport.a libproto.a libtensord.a)
 	@mkdir -p $(@D)
