@@ -1,0 +1,40 @@
+/* What convolution needs of an instruction set and element type. Offsets are in elements. */
+#ifndef TD_KERNEL_CONV_KERNELS_H
+#define TD_KERNEL_CONV_KERNELS_H
+
+#include "core/tensord.h"
+
+/* Where one term of a sum finds its two factors. */
+typedef struct td_term {
+    int64_t a, b;
+} td_term;
+
+/* A matrix product whose operands are found through tables, so that their rows may overlap:
+ *     c[i][j] = the sum over k of a[rows[i] + terms[k].a] * b[terms[k].b + j]
+ * The rows of b and c have room for `n` rounded up to whole vectors. */
+typedef struct td_indexed_product {
+    int64_t m, n, k;
+    const int64_t *rows;
+    const td_term *terms;
+    const void *a, *b;
+    void *c;
+    int64_t c_stride;
+    bool accumulate;  /* adds to c; */
+    const void *bias; /* or else, if not NULL, row i starts from bias[i * bias_stride] */
+    int64_t bias_stride;
+} td_indexed_product;
+
+typedef struct td_conv_kernels {
+    int64_t size, lanes; /* bytes in an element, and elements in a vector */
+
+    void (*multiply)(const td_indexed_product *product);
+
+    /* For an `n` too small to fill vectors. It has no `terms` and no `bias`, and needs no room:
+     *     c[i][j] = the sum over k of a[rows[i] + k] * b[j * b_stride + k] */
+    void (*dots)(const td_indexed_product *product, int64_t b_stride);
+
+    /* Adds `parts` - 1 further arrays, `stride` apart, to the first, in order. */
+    void (*add_parts)(void *first, int64_t count, int64_t parts, int64_t stride);
+} td_conv_kernels;
+
+#endif

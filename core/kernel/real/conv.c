@@ -1,0 +1,168 @@
+/* The inner loops of convolution: register tiles like the GEMM's, but addressed through tables. */
+#include "core/base/arith.h"
+#include "core/kernel/conv_kernels.h"
+#include "core/kernel/simd/simd.h"
+
+enum {
+    MOST_ROWS = 6,
+    MOST_VECTORS = 8,
+    MOST_SUMS = TD_VECTOR_REGISTERS * 3 / 4,
+    MOST_DOTS = 9
+};
+
+/* ---- Tiles. `rows` and `vectors` are constants, so `tile` lives in registers. ---- */
+
+typedef td_vec tile[MOST_ROWS][MOST_VECTORS];
+
+/* The shorter side of the tile is held in the registers that the sums leave free. */
+TD_INLINE void add_term(tile sums, int rows, int vectors, const real *const *a, int64_t at,
+                        const real *b)
+{
+    bool wide = vectors > rows;
+    int shorter = wide ? rows : vectors, longer = wide ? vectors : rows;
+    td_vec held[MOST_ROWS];
+    TD_UNROLL
+    for (int h = 0; h < shorter; h++)
+        held[h] = wide ? td_vec_splat(a[h][at]) : td_vec_load(b + h * TD_LANES);
+    TD_UNROLL
+    for (int p = 0; p < longer; p++) {
+        td_vec passing = wide ? td_vec_load(b + p * TD_LANES) : td_vec_splat(a[p][at]);
+        TD_UNROLL
+        for (int h = 0; h < shorter; h++) {
+            td_vec *sum = wide ? &sums[h][p] : &sums[p][h];
+            *sum = td_vec_add_product(*sum, passing, held[h]);
+        }
+    }
+}
+
+TD_INLINE void put_tile(const td_indexed_product *p, int64_t row, int64_t col, tile sums, int rows,
+                        int vectors)
+{
+    const int64_t stride = p->c_stride, bias_stride = p->bias_stride;
+    const bool accumulate = p->accumulate;
+    const real *bias = p->bias;
+    real *c = (real *)p->c + row * stride + col;
+    TD_UNROLL
+    for (int i = 0; i < rows; i++, c += stride) {
+        td_vec start = td_vec_splat(bias ? bias[(row + i) * bias_stride] : 0);
+        TD_UNROLL
+        for (int j = 0; j < vectors; j++)
+            td_vec_store(c + j * TD_LANES,
+                         sums[i][j] + (accumulate ? td_vec_load(c + j * TD_LANES) : start));
+    }
+}
+
+TD_INLINE void multiply_tile(const td_indexed_product *p, int64_t row, int64_t col, int rows,
+                             int vectors)
+{
+    const real *a[MOST_ROWS], *b = (const real *)p->b + col;
+    tile sums;
+    TD_UNROLL
+    for (int i = 0; i < rows; i++) {
+        a[i] = (const real *)p->a + p->rows[row + i];
+        __asm__("" : "+r"(a[i])); /* or gcc adds the row's offset again for every term */
+        TD_UNROLL
+        for (int j = 0; j < vectors; j++)
+            sums[i][j] = td_vec_splat(0);
+    }
+    const td_term *term = p->terms, *end = term + p->k;
+    do
+        add_term(sums, rows, vectors, a, term->a, b + term->b);
+    while (++term < end);
+    put_tile(p, row, col, sums, rows, vectors);
+}
+
+typedef void tile_fn(const td_indexed_product *p, int64_t row, int64_t col);
+
+#define EACH_WIDTH(X, rows) X(rows, 0) X(rows, 1) X(rows, 2) X(rows, 3)
+#define EACH_TILE(X) \
+    EACH_WIDTH(X, 1) \
+    EACH_WIDTH(X, 2) EACH_WIDTH(X, 3) EACH_WIDTH(X, 4) EACH_WIDTH(X, 5) EACH_WIDTH(X, 6)
+
+/* A tile is 1 << `width` vectors wide. Those that the registers cannot hold are never called. */
+#define DEFINE_TILE(rows, width)                                                             \
+    static void tile_##rows##_##width(const td_indexed_product *p, int64_t row, int64_t col) \
+    {                                                                                        \
+        if (((rows) << (width)) <= MOST_SUMS)                                                \
+            multiply_tile(p, row, col, rows, 1 << (width));                                  \
+    }
+#define LIST_TILE(rows, width) [(rows)-1][width] = tile_##rows##_##width,
+
+EACH_TILE(DEFINE_TILE)
+
+/* A panel of b stays in L1 while all of a passes over it. Rows are shared out evenly, since a last
+ * tile of one or two would have too few sums to keep the multipliers busy. */
+static void multiply(const td_indexed_product *p)
+{
+    static tile_fn *const tiles[MOST_ROWS][4] = {EACH_TILE(LIST_TILE)};
+    int64_t strips = td_ceil_div(p->m, MOST_ROWS), height = td_ceil_div(p->m, strips);
+    int64_t tall = p->m - strips * (height - 1), vectors = td_ceil_div(p->n, TD_LANES);
+    int width = __builtin_ctz(MOST_VECTORS);
+    for (int64_t done = 0; done < vectors; done += 1 << width) {
+        while (height << width > MOST_SUMS || 1 << width > vectors - done)
+            width--;
+        for (int64_t strip = 0, row = 0; strip < strips; strip++) {
+            int64_t rows = height - (strip >= tall);
+            tiles[rows - 1][width](p, row, done * TD_LANES);
+            row += rows;
+        }
+    }
+}
+
+/* ---- Dot products ---- */
+
+TD_INLINE void dot_rows(const td_indexed_product *p, const real *b, real *c, int64_t row, int count)
+{
+    const real *a[MOST_DOTS];
+    td_vec sums[MOST_DOTS];
+    const int64_t whole = p->k / TD_LANES * TD_LANES;
+    const int left = (int)(p->k - whole);
+    td_vec last = td_vec_load_first(b + whole, left);
+    TD_UNROLL
+    for (int i = 0; i < count; i++) {
+        a[i] = (const real *)p->a + p->rows[row + i];
+        sums[i] = last * td_vec_load_first(a[i] + whole, left);
+    }
+    for (int64_t k = 0; k < whole; k += TD_LANES) {
+        td_vec x = td_vec_load(b + k);
+        TD_UNROLL
+        for (int i = 0; i < count; i++)
+            sums[i] = td_vec_fma(x, td_vec_load(a[i] + k), sums[i]);
+    }
+    TD_UNROLL
+    for (int i = 0; i < count; i++) {
+        real *to = c + (row + i) * p->c_stride;
+        *to = (p->accumulate ? *to : 0) + td_vec_sum(sums[i]);
+    }
+}
+
+static void dots(const td_indexed_product *p, int64_t b_stride)
+{
+    for (int64_t j = 0; j < p->n; j++) {
+        const real *b = (const real *)p->b + j * b_stride;
+        real *c = (real *)p->c + j;
+        int64_t row = 0;
+        for (; row + MOST_DOTS <= p->m; row += MOST_DOTS)
+            dot_rows(p, b, c, row, MOST_DOTS);
+        for (; row + 3 <= p->m; row += 3)
+            dot_rows(p, b, c, row, 3);
+        for (; row < p->m; row++)
+            dot_rows(p, b, c, row, 1);
+    }
+}
+
+static void add_parts(void *first, int64_t count, int64_t parts, int64_t stride)
+{
+    real *sums = first;
+    for (int64_t part = 1; part < parts; part++)
+        for (int64_t i = 0; i < count; i++)
+            sums[i] += sums[part * stride + i];
+}
+
+const td_conv_kernels TD_VARIANT(td_conv_kernels) = {
+    .size = sizeof(real),
+    .lanes = TD_LANES,
+    .multiply = multiply,
+    .dots = dots,
+    .add_parts = add_parts,
+};

@@ -1,0 +1,157 @@
+/* Pooling. The mean is linear. The maximum also tells where it was found, and its derivative is the
+ * linear map that picks from those places. Each of the two has a primitive for its transpose. */
+#include <inttypes.h>
+
+#include "core/kernel/pooling.h"
+#include "core/ops/sliding.h"
+
+/* A node's inputs are the tensor that is mapped, then any places. */
+typedef struct params {
+    td_slide slides[2];
+    int64_t kind; /* a td_pooling_kind */
+} params;
+
+static td_pooling pooling_of(const td_launch *l)
+{
+    const params *p = l->params;
+    td_pooling pooling = {.kind = (td_pooling_kind)p->kind, .slides = {p->slides[0], p->slides[1]}};
+    bool backwards = td_pools_backwards(pooling.kind);
+    pooling.image = backwards ? *l->out : *l->in;
+    pooling.windows = backwards ? *l->in : *l->out;
+    if (l->inputs > 1 || l->outputs > 1)
+        pooling.places = l->inputs > 1 ? l->in[1] : l->out[1];
+    return pooling;
+}
+
+static bool pool_run(td_ctx *cx, const td_launch *l)
+{
+    td_pooling pooling = pooling_of(l);
+    return td_pooling_run(cx, &pooling);
+}
+
+static double pool_cost(const td_launch *l)
+{
+    td_pooling p = pooling_of(l);
+    double area = (double)p.slides[0].taps * (double)p.slides[1].taps;
+    return (double)td_shape_count(&p.windows.shape) * area + (double)td_shape_count(&p.image.shape);
+}
+
+static const td_op *op_for(td_pooling_kind kind);
+
+static td_val emit(td_builder *b, const params *like, td_pooling_kind kind, const td_shape *shape,
+                   td_val x, td_val places)
+{
+    params p = *like;
+    p.kind = kind;
+    td_val in[] = {x, places};
+    td_recipe recipe = {op_for(kind), in, places ? 2 : 1, .out = {{x->dtype, shape}}, TD_PARAMS(p)};
+    if (kind == TD_POOL_MAX)
+        recipe.out[1] = (td_type){x->dtype == TD_FLOAT64 ? TD_INT64 : TD_INT32, shape};
+    return td_emit(b, &recipe);
+}
+
+static td_val max_jvp(td_builder *b, const td_node *s, const td_val *dx)
+{
+    return emit(b, s->params, TD_POOL_PICK, s->out->shape, dx[0], &s->out[1]);
+}
+
+static td_val linear_jvp(td_builder *b, const td_node *s, const td_val *dx)
+{
+    return td_emit_like(b, s, (td_val[]){dx[0], s->in[s->inputs - 1]});
+}
+
+static void linear_transpose(td_builder *b, const td_node *s, td_val dy, td_val *dx)
+{
+    static const td_pooling_kind transposes[] = {[TD_POOL_PICK] = TD_POOL_UNPICK,
+                                                 [TD_POOL_MEAN] = TD_POOL_SPREAD,
+                                                 [TD_POOL_UNPICK] = TD_POOL_PICK,
+                                                 [TD_POOL_SPREAD] = TD_POOL_MEAN};
+    const params *p = s->params;
+    dx[0] = emit(b, p, transposes[p->kind], s->in[0]->shape, dy, s->inputs > 1 ? s->in[1] : NULL);
+}
+
+#define LINEAR_RULES \
+    .run = pool_run, .cost = pool_cost, .jvp = linear_jvp, .transpose = linear_transpose
+
+static const td_op *op_for(td_pooling_kind kind)
+{
+    static const td_op pick = {TD_PRIMITIVE("max_pool_pick"), LINEAR_RULES};
+    static const td_op unpick = {TD_PRIMITIVE("max_pool_unpick"), LINEAR_RULES};
+    static const td_op spread = {TD_PRIMITIVE("avg_pool_spread"), LINEAR_RULES};
+    static const td_op *const ops[] = {[TD_POOL_MAX] = &td_op_max_pool,
+                                       [TD_POOL_PICK] = &pick,
+                                       [TD_POOL_MEAN] = &td_op_avg_pool,
+                                       [TD_POOL_UNPICK] = &unpick,
+                                       [TD_POOL_SPREAD] = &spread};
+    return ops[kind];
+}
+
+static void check_plane(td_builder *b, td_val x)
+{
+    int64_t elements = td_dim(x, 2) * td_dim(x, 3);
+    if (!elements)
+        td_reject(b, TD_SHAPE_MISMATCH, "x, %s, has nothing to pool", TD_SHOW(x));
+    else if (elements > TD_MOST_POOLED)
+        td_reject(b, TD_TOO_LARGE, "a channel of x, %s, has more than %d elements", TD_SHOW(x),
+                  TD_MOST_POOLED);
+}
+
+/* Integers are compared as float64, which must hold them. */
+static td_val as_floats(td_builder *b, td_val x)
+{
+    if (td_is_float(x->dtype))
+        return x;
+    td_val exact = td_eq(b, x, td_cast(b, td_cast(b, x, TD_FLOAT64), x->dtype));
+    return td_cast(b, td_require(b, x, exact, TD_BAD_DTYPE, "is too large to pool exactly"),
+                   TD_FLOAT64);
+}
+
+static td_val pool_build(td_builder *b, const td_args *a)
+{
+    td_val x = a->in[0];
+    if (!td_has_planes(b, x))
+        return &b->poison;
+    check_plane(b, x);
+    td_pair kernel = td_pair_from(b, a, 0, 1), padding = td_pair_from(b, a, 2, 0);
+    td_pair stride = a->attr[1].given ? td_pair_from(b, a, 1, 1) : kernel;
+    params p = {0};
+    for (int i = 0; i < 2; i++) {
+        p.slides[i] = (td_slide){kernel.of[i], stride.of[i], 1, padding.of[i]};
+        if (padding.of[i] > kernel.of[i] / 2)
+            td_reject(b, TD_BAD_ATTRIBUTE,
+                      "padding must be at most half the kernel, %" PRId64 ", not %" PRId64,
+                      kernel.of[i], padding.of[i]);
+    }
+    td_shape shape = td_slid_shape(b, x, td_dim(x, 1), p.slides);
+    td_pooling_kind kind = a->op == &td_op_max_pool ? TD_POOL_MAX : TD_POOL_MEAN;
+    td_val y = emit(b, &p, kind, &shape, td_as_image(b, as_floats(b, x)), NULL);
+    return td_like_source(b, td_cast(b, y, x->dtype), x);
+}
+
+#define POOL_ATTRS                                                     \
+    TD_ATTRS(TD_REQUIRED("kernel", INTS), TD_OPTIONAL("stride", INTS), \
+             TD_DEFAULT("padding", INTS, 0))
+
+const td_op td_op_max_pool = {
+    TD_OP("max_pool",
+          "The maximum of each window of NCL or NCHW `x`. `stride` defaults to `kernel`. The "
+          "gradient goes to a window's first maximum.",
+          "x"),
+    POOL_ATTRS,
+    .types = TD_TYPES_NUMBER,
+    .build = pool_build,
+    .run = pool_run,
+    .cost = pool_cost,
+    .jvp = max_jvp,
+};
+
+const td_op td_op_avg_pool = {
+    TD_OP("avg_pool",
+          "The mean of each window of NCL or NCHW `x`, in which padding counts as zeros. `stride` "
+          "defaults to `kernel`.",
+          "x"),
+    POOL_ATTRS,
+    .types = TD_TYPES_FLOAT,
+    .build = pool_build,
+    LINEAR_RULES,
+};
