@@ -20,6 +20,7 @@ typedef struct td_attr {
     int depth;     /* INTS: 0 for one integer, 1 for a list, 2 for a list of lists */
     int rows;      /* INTS: the items of the outer list, */
     int first_row; /* and how many of `ints` came from the first of them */
+    bool ragged;   /* INTS: another of them had more or fewer */
     const char *text;
     td_dtype dtype;
     const struct td_index *index;

@@ -73,7 +73,8 @@ static td_val build(td_builder *b, td_args *a)
     if (y->node->id <= newest_input || y->loose)
         y = td_identity(b, y);
     if (types != TD_TYPES_OWN && types != TD_TYPES_TEST)
-        y->untyped = a->untyped && (y->dtype == TD_FLOAT64 || y->dtype == TD_INT64);
+        y->untyped = y->dtype == TD_FLOAT64 ? a->untyped || !td_is_float(a->dtype)
+                                            : a->untyped && y->dtype == TD_INT64;
     return y;
 }
 

@@ -10,17 +10,21 @@
     X(logspace) X(eye) X(uniform) X(normal) X(one_hot)
 
 #define TD_OPS_INSPECT(X) \
-    X(shape) X(size)
+    X(shape) X(size) X(unravel_index) X(ravel_index)
 
 #define TD_OPS_MOVE(X) \
     X(transpose) X(swapaxes) X(reshape) X(flatten) X(squeeze) X(expand_dims) X(flip) \
-    X(broadcast_to) X(concat) X(stack) X(cast) X(stop_gradient)
+    X(broadcast_to) X(tile) X(concat) X(stack) X(pad) X(tril) X(triu) X(diag) X(trace) \
+    X(cast) X(stop_gradient)
 
 #define TD_OPS_INDEX(X) \
     X(slice) X(set_slice) X(take) X(take_along_axis) X(index_add) X(where)
 
+#define TD_OPS_SUBTENSORS(X) \
+    X(subtensors)
+
 #define TD_OPS_PRODUCTS(X) \
-    X(matmul)
+    X(matmul) X(tensordot) X(dot) X(outer) X(einsum)
 
 #define TD_OPS_UNARY(X) \
     X(abs) X(neg) X(sign) X(square) X(sqrt) X(rsqrt) X(reciprocal) X(exp) X(expm1) X(log) X(log2) \
@@ -39,7 +43,10 @@
 
 #define TD_OPS_REDUCE(X) \
     X(sum) X(mean) X(prod) X(max) X(min) X(any) X(all) X(logsumexp) X(var) X(std) X(norm) \
-    X(argmax) X(argmin)
+    X(argmax) X(argmin) X(cumsum)
+
+#define TD_OPS_ORDER(X) \
+    X(sort) X(argsort) X(topk) X(argtopk)
 
 #define TD_OPS_NETWORKS(X) \
     X(softmax) X(log_softmax) X(layer_norm) X(rms_norm) X(attention) X(conv) X(max_pool) \
@@ -53,11 +60,13 @@
     F("Inspect", TD_OPS_INSPECT) \
     F("Move", TD_OPS_MOVE) \
     F("Index", TD_OPS_INDEX) \
+    F("Sub-tensors", TD_OPS_SUBTENSORS) \
     F("Products", TD_OPS_PRODUCTS) \
     F("Unary", TD_OPS_UNARY) \
     F("Binary", TD_OPS_BINARY) \
     F("Compare", TD_OPS_COMPARE) \
     F("Reduce", TD_OPS_REDUCE) \
+    F("Order", TD_OPS_ORDER) \
     F("Networks", TD_OPS_NETWORKS) \
     F("Losses", TD_OPS_LOSSES)
 

@@ -75,11 +75,12 @@ static int flatten(td_specialiser *s, td_term e, integers *list, td_attr *attr)
 {
     int depth = 0;
     if (e->kind == TD_EXPR_LIST) {
-        td_attr inner;
+        td_attr inner = {0};
         for (int i = 0; i < e->count && !td_broken(s->b); i++) {
             int nested = flatten(s, e->args[i], list, &inner);
             depth = nested > depth ? nested : depth;
             attr->first_row = i ? attr->first_row : (int)list->count;
+            attr->ragged |= list->count != (size_t)(i + 1) * (size_t)attr->first_row;
         }
         attr->rows = e->count;
         return depth + 1;

@@ -5,8 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 # Each is both a program and, with these names, Python.
-NUMPY = {name: getattr(np, name) for name in ("exp", "log", "tanh", "sum", "mean", "max", "where")}
-NUMPY |= {"relu": lambda x: np.maximum(x, 0), "reshape": np.reshape, "transpose": np.transpose}
+NUMPY = vars(np) | {"relu": lambda x: np.maximum(x, 0), "topk": lambda x, k: -np.sort(-x)[..., :k]}
 FUNCTIONS = [
     ("tanh(x @ W + b)", {"x": (3, 4), "W": (4, 2), "b": (2,)}),
     ("relu(x @ W.T - 3) ** 2 / b", {"x": (2, 3, 4), "W": (2, 4), "b": (3, 1)}),
@@ -14,6 +13,10 @@ FUNCTIONS = [
     ("x[1:, ::-2] ** p", {"x": (3, 4), "p": (2,)}),
     ("reshape(transpose(x, [2, 0, 1]), [4, 4]) @ v", {"x": (2, 2, 4), "v": (4,)}),
     ("where(x > 1, x * x, -x) * max(x, axis=0, keepdims=True)", {"x": (3, 3)}),
+    ("cumsum(sort(x, axis=0), axis=1)[:, 1:] * topk(x * v, 2)", {"x": (4, 3), "v": (3,)}),
+    ("tril(pad(x, [1, 0])) @ diag(tile(v, 2)) * trace(x) + diag(x.T @ x)[0]", {"x": (2, 3), "v": (2,)}),
+    ('einsum("iij,bjk,k->bi", a, b, v) * dot(v, v)', {"a": (2, 2, 3), "b": (2, 3, 2), "v": (2,)}),
+    ("tensordot(a, outer(u, u), [[0, 2], [1, 0]])", {"a": (2, 3, 2), "u": (2,)}),
 ]
 
 

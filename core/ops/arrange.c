@@ -1,0 +1,116 @@
+/* Ops that lay elements out anew: repeated, padded, or as a stack of sub-tensors. */
+#include <inttypes.h>
+
+#include "core/base/arith.h"
+#include "core/ops/formula.h"
+
+/* A size that has saturated stays too large for any shape. */
+static int64_t as_dim(size_t size)
+{
+    return size > INT64_MAX ? INT64_MAX : (int64_t)size;
+}
+
+/* One axis at a time, from the inside out: all at once would take twice the rank. */
+static td_val repeat(td_builder *b, td_val x, const td_shape *own, const td_shape *tiled)
+{
+    int64_t outer = td_shape_count(own), inner = 1;
+    for (int axis = own->rank - 1; axis >= 0; axis--) {
+        int64_t dim = own->dims[axis], reps = tiled->dims[axis] / dim;
+        outer /= dim;
+        if (reps > 1)
+            x = td_broadcast(b, td_reshape(b, x, &(td_shape){3, {outer, 1, dim * inner}}),
+                             &(td_shape){3, {outer, reps, dim * inner}});
+        inner *= dim * reps;
+    }
+    return td_reshape(b, x, tiled);
+}
+
+static td_val tile_build(td_builder *b, const td_args *a)
+{
+    td_val x = a->in[0];
+    td_shape reps = td_shape_from(b, &a->attr[0]);
+    td_shape own = {.rank = (int)td_max(td_rank(x), reps.rank)}, tiled = own;
+    for (int back = 1; back <= own.rank; back++) {
+        int64_t dim = td_dim(x, -back), times = back <= reps.rank ? reps.dims[reps.rank - back] : 1;
+        own.dims[own.rank - back] = dim;
+        tiled.dims[own.rank - back] = as_dim(td_size_mul((size_t)dim, (size_t)times));
+    }
+    if (!td_shape_check(b->cx, TD_SHAPE_MISMATCH, &tiled))
+        return &b->poison;
+    return td_shape_count(&tiled) ? repeat(b, x, &own, &tiled) : td_full(b, x->dtype, &tiled, 0);
+}
+
+const td_op td_op_tile = {
+    TD_OP("tile", "Repeats `x` along each of its last axes, as often as `reps` says.", "x"),
+    TD_ATTRS(TD_REQUIRED("reps", INTS)),
+    .types = TD_TYPES_SAME,
+    .build = tile_build,
+};
+
+/* The widths are a table that broadcasts to [rank, 2]. */
+static td_val pad_build(td_builder *b, const td_args *a)
+{
+    td_val x = a->in[0];
+    const td_attr *widths = &a->attr[0];
+    int rows = widths->depth == 2 ? widths->rows : 1;
+    int cols = widths->depth == 2 ? widths->first_row : widths->count;
+    if (widths->ragged || cols < 1 || cols > 2 || (rows != 1 && rows != td_rank(x)))
+        return td_reject(b, TD_BAD_ATTRIBUTE,
+                         "widths is one number, one [before, after], or one such pair for each "
+                         "axis of %s",
+                         TD_SHOW(x));
+    td_shape padded = *x->shape;
+    td_window middle = td_whole_window(x);
+    for (int axis = 0; axis < padded.rank; axis++) {
+        const int64_t *pair = &widths->ints[rows > 1 ? axis * cols : 0];
+        int64_t before = pair[0], after = pair[cols - 1];
+        if (before < 0 || after < 0)
+            return td_reject(b, TD_BAD_ATTRIBUTE, "a width is %" PRId64 ", and cannot be negative",
+                             td_min(before, after));
+        middle.start[axis] = before;
+        padded.dims[axis] =
+            as_dim(td_size_add((size_t)before + (size_t)after, (size_t)td_dim(x, axis)));
+    }
+    if (!td_shape_check(b->cx, TD_SHAPE_MISMATCH, &padded))
+        return &b->poison;
+    td_val ground = td_broadcast(b, td_attr_scalar(b, &a->attr[1], x->dtype), &padded);
+    return td_update(b, ground, x, &middle);
+}
+
+const td_op td_op_pad = {
+    TD_OP("pad",
+          "Surrounds `x` with `value`. `widths` is one number, one `[before, after]`, or such a "
+          "pair for each axis.",
+          "x"),
+    TD_ATTRS(TD_REQUIRED("widths", INTS), TD_DEFAULT("value", FLOAT, 0)),
+    .types = TD_TYPES_SAME,
+    .build = pad_build,
+};
+
+static td_val subtensors_build(td_builder *b, const td_args *a)
+{
+    td_val x = a->in[0];
+    int spanned[TD_MAX_RANK] = {0}, order[TD_MAX_RANK] = {0}, placed = 0;
+    td_axes axes = td_axes_from(b, &a->attr[0], td_rank(x), spanned);
+    td_shape shape = {a->attr[0].count + 1, {td_count_along(x, ~axes)}};
+    if (td_broken(b) || !td_shape_check(b->cx, TD_SHAPE_MISMATCH, &shape))
+        return &b->poison;
+    for (int axis = 0; axis < td_rank(x); axis++)
+        if (!td_axes_has(axes, axis))
+            order[placed++] = axis;
+    for (int i = 0; i < a->attr[0].count; i++) {
+        order[placed++] = spanned[i];
+        shape.dims[i + 1] = td_dim(x, spanned[i]);
+    }
+    return td_reshape(b, td_permute(b, x, order), &shape);
+}
+
+const td_op td_op_subtensors = {
+    TD_OP("subtensors",
+          "Every sub-tensor that spans `axes`, stacked on a first axis that counts row-major over "
+          "the others.",
+          "x"),
+    TD_ATTRS(TD_REQUIRED("axes", INTS)),
+    .types = TD_TYPES_SAME,
+    .build = subtensors_build,
+};
