@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from tests.bench.convnets import OTHER_CONVNETS, cnn
 from tests.bench.gradients import logistic, mlp, pointwise
 from tests.bench.row import Row, Shape, show
 
@@ -45,9 +46,11 @@ GROUPS: dict[str, dict[str, Row]] = {
         "transpose": permutation((4096, 4096), (1, 0), goal=3),
         "permute": permutation((64, 64, 56, 56), (0, 2, 3, 1), goal=1.5),
         "mlp": mlp(256, (784, 512, 512, 10), goal=1.3),
+        "cnn": cnn((64, 1, 28, 28), (32, 64), goal=1.5),
         "pointwise": pointwise((1 << 22,), goal=2.5),
         "logistic": logistic(200_000, 50, goal=2.5),
     },
+    "convnets": OTHER_CONVNETS,
     "layouts": {
         "odd": permutation((3001, 5003), (1, 0), goal=1.5),
         "pixels": permutation((64, 3, 224, 224), (0, 2, 3, 1), goal=1.5),

@@ -35,20 +35,25 @@ TD_INLINE void add_term(tile sums, int rows, int vectors, const real *const *a, 
     }
 }
 
+/* A sum meets c only at its end, which rounds less than going on from c would. */
 TD_INLINE void put_tile(const td_indexed_product *p, int64_t row, int64_t col, tile sums, int rows,
                         int vectors)
 {
-    const int64_t stride = p->c_stride, bias_stride = p->bias_stride;
-    const bool accumulate = p->accumulate;
-    const real *bias = p->bias;
+    const int64_t stride = p->c_stride;
     real *c = (real *)p->c + row * stride + col;
+    if (p->accumulate) {
+        TD_UNROLL
+        for (int i = 0; i < rows; i++) {
+            TD_UNROLL
+            for (int j = 0; j < vectors; j++)
+                sums[i][j] += td_vec_load(c + i * stride + j * TD_LANES);
+        }
+    }
     TD_UNROLL
-    for (int i = 0; i < rows; i++, c += stride) {
-        td_vec start = td_vec_splat(bias ? bias[(row + i) * bias_stride] : 0);
+    for (int i = 0; i < rows; i++) {
         TD_UNROLL
         for (int j = 0; j < vectors; j++)
-            td_vec_store(c + j * TD_LANES,
-                         sums[i][j] + (accumulate ? td_vec_load(c + j * TD_LANES) : start));
+            td_vec_store(c + i * stride + j * TD_LANES, sums[i][j]);
     }
 }
 
@@ -56,19 +61,20 @@ TD_INLINE void multiply_tile(const td_indexed_product *p, int64_t row, int64_t c
                              int vectors)
 {
     const real *a[MOST_ROWS], *b = (const real *)p->b + col;
+    const real *bias = p->accumulate ? NULL : p->bias;
+    __asm__("" : "+r"(b));
     tile sums;
     TD_UNROLL
     for (int i = 0; i < rows; i++) {
         a[i] = (const real *)p->a + p->rows[row + i];
         __asm__("" : "+r"(a[i])); /* or gcc adds the row's offset again for every term */
+        real start = bias ? bias[(row + i) * p->bias_stride] : 0;
         TD_UNROLL
         for (int j = 0; j < vectors; j++)
-            sums[i][j] = td_vec_splat(0);
+            sums[i][j] = td_vec_splat(start);
     }
-    const td_term *term = p->terms, *end = term + p->k;
-    do
+    for (const td_term *term = p->terms, *end = term + p->k; term < end; term++)
         add_term(sums, rows, vectors, a, term->a, b + term->b);
-    while (++term < end);
     put_tile(p, row, col, sums, rows, vectors);
 }
 
