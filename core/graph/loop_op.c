@@ -1,4 +1,4 @@
-/* Slot assignment for fused loops. */
+/* Choosing a fused loop's instructions, and giving its values slots. */
 #include "core/graph/loop_op.h"
 
 #include <string.h>
@@ -27,6 +27,14 @@ const td_op td_op_loop = {
     .cost = loop_cost,
 };
 
+/* What one instruction or fold does, before its values have slots. */
+typedef struct operation {
+    const td_node *node;
+    td_pointwise_fn *kernel; /* NULL for a fold */
+    td_val in[3];
+    int inputs;
+} operation;
+
 /* A value that the loop reads or makes. */
 typedef struct entry {
     td_val value;
@@ -37,11 +45,54 @@ typedef struct entry {
 
 typedef struct assembler {
     td_assembly *out;
-    int count;
+    int operation_count, count;
+    operation operations[TD_MAX_INSTRUCTIONS + TD_MAX_FOLDS];
     entry entries[TD_MAX_SLOTS];
     int free_count, next_temporary;
     int free_slots[TD_MAX_INSTRUCTIONS];
 } assembler;
+
+static operation lone_operation(td_isa isa, const td_node *node)
+{
+    operation op = {node, .inputs = node->inputs};
+    memcpy(op.in, node->in, (size_t)node->inputs * sizeof(td_val));
+    if (node->op->kernel == TD_KERNEL_CAST)
+        op.kernel = td_cast_kernel(isa, node->in[0]->dtype, node->out->dtype);
+    else if (node->op->kernel)
+        op.kernel = td_pointwise_kernel(isa, node->op->kernel, node->in[node->inputs - 1]->dtype);
+    return op;
+}
+
+/* Takes over the earlier operation that makes the operand on `side`, if nothing else reads that and
+ * there is a kernel for the two together. A pair is known by its three inputs. */
+static bool pair_up(assembler *as, td_isa isa, operation *op, int side)
+{
+    const td_node *second = op->node, *first = second->in[side]->node;
+    operation *earlier = as->operations, *end = earlier + as->operation_count;
+    while (earlier < end && earlier->node != first)
+        earlier++;
+    if (earlier == end || earlier->inputs == 3 || first->out->uses != 1)
+        return false;
+    td_pointwise_fn *kernel =
+        td_pair_kernel(isa, first->op->kernel, second->op->kernel, side, second->out->dtype);
+    if (!kernel)
+        return false;
+    td_val x = first->in[0], y = first->in[first->inputs - 1];
+    *op = (operation){second, kernel, {x, y, second->inputs > 1 ? second->in[1 - side] : x}, 3};
+    memmove(earlier, earlier + 1, (size_t)(end - earlier - 1) * sizeof *earlier);
+    as->operation_count--;
+    return true;
+}
+
+static void list_operations(assembler *as, td_isa isa, td_node *const *nodes, int count)
+{
+    for (int at = 0; at < count; at++) {
+        operation op = lone_operation(isa, nodes[at]);
+        for (int side = 0; side < nodes[at]->inputs && !pair_up(as, isa, &op, side);)
+            side++;
+        as->operations[as->operation_count++] = op;
+    }
+}
 
 static entry *entry_of(assembler *as, td_val value)
 {
@@ -63,76 +114,74 @@ static void add_operand(assembler *as, entry *e, int *tally)
 }
 
 /* Whatever is read before it is made is an input. */
-static void find_inputs(assembler *as, td_node *const *nodes, int count)
+static void find_inputs(assembler *as)
 {
-    for (int at = 0, instruction = 0; at < count; at++) {
-        const td_node *node = nodes[at];
-        int time = node->op->fold ? TD_MAX_INSTRUCTIONS : instruction++;
-        for (int i = 0; i < node->inputs; i++) {
+    int instruction = 0;
+    for (const operation *op = as->operations; op < as->operations + as->operation_count; op++) {
+        int time = op->kernel ? instruction++ : TD_MAX_INSTRUCTIONS;
+        for (int i = 0; i < op->inputs; i++) {
             int known = as->count;
-            entry *e = entry_of(as, node->in[i]);
+            entry *e = entry_of(as, op->in[i]);
             if (as->count > known)
                 add_operand(as, e, &as->out->loop.inputs);
-            e->reads++;
             e->last_read = time > e->last_read ? time : e->last_read;
         }
-        entry_of(as, node->out);
+        entry_of(as, op->node->out);
     }
 }
 
 static void find_outputs(assembler *as, td_node *const *nodes, int count)
 {
-    for (int at = 0; at < count; at++) {
-        entry *e = entry_of(as, nodes[at]->out);
-        if (nodes[at]->op->kernel && (!e->reads || e->reads < e->value->uses))
+    for (int at = 0; at < count; at++)
+        for (int i = 0; i < as->count; i++)
+            for (int input = 0; input < nodes[at]->inputs; input++)
+                as->entries[i].reads += as->entries[i].value == nodes[at]->in[input];
+    const operation *end = as->operations + as->operation_count;
+    for (const operation *op = as->operations; op < end; op++) {
+        entry *e = entry_of(as, op->node->out);
+        if (op->kernel && (!e->reads || e->reads < e->value->uses))
             add_operand(as, e, &as->out->loop.outputs);
     }
-    for (int at = 0; at < count; at++)
-        if (nodes[at]->op->fold)
-            add_operand(as, entry_of(as, nodes[at]->out), &as->out->loop.folds);
-}
-
-static td_pointwise_fn *kernel_of(td_isa isa, const td_node *node)
-{
-    if (node->op->kernel == TD_KERNEL_CAST)
-        return td_cast_kernel(isa, node->in[0]->dtype, node->out->dtype);
-    return td_pointwise_kernel(isa, node->op->kernel, node->in[node->inputs - 1]->dtype);
+    for (const operation *op = as->operations; op < end; op++)
+        if (!op->kernel)
+            add_operand(as, entry_of(as, op->node->out), &as->out->loop.folds);
 }
 
 /* Temporaries are freed after the result has its slot: a kernel that changes the element size
  * cannot work in place. The most recently freed slot is reused first, as it is the warmest. */
-static void add_instruction(assembler *as, td_isa isa, const td_node *node)
+static void add_instruction(assembler *as, const operation *op)
 {
     td_loop *loop = &as->out->loop;
     int operands = loop->inputs + loop->outputs + loop->folds, now = loop->instructions++;
-    entry *result = entry_of(as, node->out);
+    entry *result = entry_of(as, op->node->out);
     if (result->slot < 0)
         result->slot =
             as->free_count ? as->free_slots[--as->free_count] : operands + as->next_temporary++;
-    loop->code[now].kernel = kernel_of(isa, node);
+    loop->code[now].kernel = op->kernel;
     loop->code[now].out = (uint8_t)result->slot;
-    for (int i = 0; i < node->inputs; i++) {
-        entry *e = entry_of(as, node->in[i]);
-        loop->code[now].in[i] = (uint8_t)e->slot;
-        if (--e->reads == 0 && e->slot >= operands)
+    for (int i = 0; i < op->inputs; i++)
+        loop->code[now].in[i] = (uint8_t)entry_of(as, op->in[i])->slot;
+    for (const entry *e = as->entries; e < as->entries + as->count; e++) {
+        if (e->slot >= operands && e->last_read == now)
             as->free_slots[as->free_count++] = e->slot;
+        if (e->slot >= 0 && e->slot < loop->inputs && e->last_read <= now &&
+            result->slot < operands)
+            as->out->may_overwrite[result->slot - loop->inputs] |= 1U << e->slot;
     }
-    for (int i = 0; result->slot < operands && i < loop->inputs; i++)
-        if (entry_of(as, as->out->operands[i])->last_read <= now)
-            as->out->may_overwrite[result->slot - loop->inputs] |= 1U << i;
 }
 
 void td_assemble(td_isa isa, td_node *const *nodes, int count, td_assembly *assembly)
 {
     assembler as = {.out = assembly};
     memset(assembly, 0, sizeof *assembly);
-    find_inputs(&as, nodes, count);
+    list_operations(&as, isa, nodes, count);
+    find_inputs(&as);
     find_outputs(&as, nodes, count);
-    for (int at = 0; at < count; at++)
-        if (nodes[at]->op->kernel)
-            add_instruction(&as, isa, nodes[at]);
-    for (int at = 0, fold = 0; at < count; at++)
-        if (nodes[at]->op->fold)
-            assembly->loop.fold[fold++] =
-                (td_fold){nodes[at]->op->fold, (uint8_t)entry_of(&as, nodes[at]->in[0])->slot};
+    td_fold *fold = assembly->loop.fold;
+    for (const operation *op = as.operations; op < as.operations + as.operation_count; op++) {
+        if (op->kernel)
+            add_instruction(&as, op);
+        else
+            *fold++ = (td_fold){op->node->op->fold, (uint8_t)entry_of(&as, op->in[0])->slot};
+    }
 }

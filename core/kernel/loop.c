@@ -20,6 +20,12 @@ _Static_assert(1 << 2 * (LEVELS - 1) >= TD_LONGEST_SEGMENT, "the top level never
 _Static_assert((TD_MAX_SLOTS + TD_MAX_FOLDS * LEVELS) * REGISTER_BYTES <= TD_SCRATCH_BYTES,
                "the registers fit the scratch");
 
+/* With less to compute or to read, the hardware's own prefetching does as well. */
+enum {
+    STREAM_INSTRUCTIONS = 3,
+    STREAM_BYTES = 1 << 20
+};
+
 typedef struct folder {
     td_pointwise_fn *combine;
     td_row_fold_fn *fold_rows;
@@ -33,6 +39,8 @@ typedef struct job {
     const td_view *views;
     td_isa isa;
     int slots;
+    int streams; /* the operands that come from beyond the cache in one long run */
+    int stream[TD_MAX_OPERANDS];
     folder folders[TD_MAX_FOLDS];
     td_tiling tiling;
 } job;
@@ -126,15 +134,31 @@ static void carry(const folder *f, level *from)
     from->tiles = 0;
 }
 
+/* A program stalls on memory in its first instructions and leaves the bus idle in the rest, unless
+ * the instructions take turns to ask for the next tile. */
+static void prefetch(const machine *m, int instruction, size_t count)
+{
+    const job *j = m->job;
+    for (int i = instruction; i < j->streams; i += j->loop->instructions) {
+        size_t bytes = count * td_dtype_size(j->views[j->stream[i]].dtype);
+        uintptr_t next = (uintptr_t)m->slots[j->stream[i]] + bytes;
+        for (uintptr_t at = next; at < next + bytes; at += TD_ALIGN)
+            __builtin_prefetch((const void *)at, 0, 2);
+    }
+}
+
 static void run_tile(machine *m)
 {
     const td_loop *loop = m->job->loop;
     size_t count = (size_t)(m->tile.rows * m->tile.cols);
     for (int i = 0; i < loop->inputs + loop->outputs; i++)
         bind(m, i);
-    for (const td_instruction *op = loop->code; op < loop->code + loop->instructions; op++)
+    for (int i = 0; i < loop->instructions; i++) {
+        const td_instruction *op = &loop->code[i];
+        prefetch(m, i, count);
         op->kernel(count, m->slots[op->out], m->slots[op->in[0]], m->slots[op->in[1]],
                    m->slots[op->in[2]]);
+    }
     for (int i = 0; i < loop->outputs; i++)
         scatter(m, loop->inputs + i);
     for (int i = 0; i < loop->folds; i++) {
@@ -251,6 +275,16 @@ static int count_slots(const td_loop *loop)
     return slots;
 }
 
+static void find_streams(job *j)
+{
+    j->streams = 0;
+    if (j->loop->instructions < STREAM_INSTRUCTIONS || bytes_of(j->views) < STREAM_BYTES)
+        return;
+    for (int i = 0; i < j->loop->inputs + j->loop->outputs; i++)
+        if (td_view_is_dense(&j->views[i]))
+            j->stream[j->streams++] = i;
+}
+
 bool td_loop_run(td_ctx *cx, const td_loop *loop, const td_view *views, void *workspace)
 {
     job j; /* not zeroed: the iterator is large, and small loops are many */
@@ -258,6 +292,7 @@ bool td_loop_run(td_ctx *cx, const td_loop *loop, const td_view *views, void *wo
     j.views = views;
     j.isa = cx->isa;
     j.slots = count_slots(loop);
+    find_streams(&j);
     td_tiling_init(&j.tiling, loop, views);
     const td_view *results = views + loop->inputs + loop->outputs;
     int64_t segments = j.tiling.segments;

@@ -5,6 +5,7 @@
 TD_PICK_BY_REAL(td_pointwise_table, td_arithmetic)
 TD_PICK_BY_REAL(td_pointwise_table, td_transcendental)
 TD_PICK_BY_REAL(td_pointwise_table, td_special)
+TD_PICK_BY_REAL(td_pair_table, td_pairs)
 TD_PICK_BY_REAL(td_fold_table, td_real_fold)
 TD_PICK_BY_ISA(td_pointwise_table, td_integer)
 TD_PICK_BY_ISA(td_pointwise_table, td_logic)
@@ -34,6 +35,16 @@ td_pointwise_fn *td_pointwise_kernel(td_isa isa, td_kernel kernel, td_dtype dtyp
     if (dtype == TD_INT64)
         return td_integer_for(isa)->map[kernel];
     return is_real(dtype) ? real_kernel(isa, kernel, dtype) : NULL;
+}
+
+td_pointwise_fn *td_pair_kernel(td_isa isa, td_kernel first, td_kernel second, int side,
+                                td_dtype dtype)
+{
+    side = second == TD_KERNEL_SUB ? side : 0; /* the others commute */
+    for (const td_pair *p = td_pairs_for(isa, dtype)->pairs; is_real(dtype) && p->map; p++)
+        if (p->first == first && p->second == second && p->side == side)
+            return p->map;
+    return NULL;
 }
 
 td_pointwise_fn *td_cast_kernel(td_isa isa, td_dtype from, td_dtype to)

@@ -99,6 +99,12 @@ typedef enum td_kernel {
 /* NULL if there is none for that dtype. */
 td_pointwise_fn *td_pointwise_kernel(td_isa isa, td_kernel kernel, td_dtype dtype);
 
+/* second(first(a, b), c), or with `side` 1 second(c, first(a, b)), in one pass and with the same
+ * bits. All three operands must be readable, even if not used. NULL unless both are cheap float
+ * operations. */
+td_pointwise_fn *td_pair_kernel(td_isa isa, td_kernel first, td_kernel second, int side,
+                                td_dtype dtype);
+
 /* For any two dtypes, converting as td_store_real and td_store_integer do. A cast to the same
  * dtype is a copy. */
 td_pointwise_fn *td_cast_kernel(td_isa isa, td_dtype from, td_dtype to);

@@ -10,6 +10,16 @@ typedef struct td_pointwise_table {
     td_pointwise_fn *map[TD_KERNEL_COUNT];
 } td_pointwise_table;
 
+typedef struct td_pair {
+    td_kernel first, second;
+    int side;
+    td_pointwise_fn *map;
+} td_pair;
+
+typedef struct td_pair_table {
+    const td_pair *pairs; /* up to one with no `map` */
+} td_pair_table;
+
 typedef struct td_fold_table {
     td_row_fold_fn *fold[TD_KERNEL_COUNT];
 } td_fold_table;

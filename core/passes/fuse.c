@@ -1,10 +1,14 @@
-/* Fusion. Each node gets a level: the most steps that must follow it before the end, not counting
- * edges that can stay inside a loop. Nodes that such edges join on one level form a group. Every
- * path that leaves a group drops a level, so it cannot come back, and the groups form no cycle.
+/* Fusion. An edge stays inside a loop if it leads from a pointwise node to another, or to a fold.
+ * Give each node a level that any other edge must change, and join the nodes that such edges link
+ * on one level: a path that leaves a group cannot come back to its level, so groups form no cycle.
  *
- * Counting from the end puts each node as late as it can go. A derivative's factor, such as
- * 1 - y^2, is then computed in the backward loop that needs it, and is never stored. */
+ * That is done twice. Counting levels from the end first puts each node as late as it can go, so a
+ * derivative's factor, such as 1 - y^2, joins the backward loop that needs it and is never stored.
+ * Counting from the start then joins whole groups that have nothing to wait for between them, such
+ * as a loss and its gradient. */
 #include "core/passes/schedule.h"
+
+#include <stdlib.h>
 
 #include "core/base/arith.h"
 #include "core/graph/loop_op.h"
@@ -21,22 +25,13 @@ static bool stays_in_loop(td_val from, const td_node *to)
     return from->node->op->kernel && td_is_loop_node(to);
 }
 
-static void assign_levels(const td_order *order, member *members)
+/* What no loop can come before takes no level: inputs, constants, and views of them. */
+static int steps_between(td_val from, const td_node *to)
 {
-    for (size_t at = order->count; at-- > 0;) {
-        const td_node *node = order->items[at];
-        for (int i = 0; i < node->inputs; i++) {
-            member *producer = &members[node->in[i]->node->position];
-            int level = members[at].level + !stays_in_loop(node->in[i], node);
-            producer->level = (int)td_max(producer->level, level);
-        }
-    }
-    /* A fold is best done at once, while its operand is in cache. */
-    for (size_t at = 0; at < order->count; at++) {
-        const td_node *node = order->items[at];
-        if (node->op->fold && stays_in_loop(node->in[0], node))
-            members[at].level = members[node->in[0]->node->position].level;
-    }
+    const td_node *source = from->node;
+    for (int depth = 0; depth < 4 && source->op->view; depth++)
+        source = source->in[0]->node;
+    return !stays_in_loop(from, to) && source->inputs > 0;
 }
 
 static int root_of(member *members, int at)
@@ -46,14 +41,57 @@ static int root_of(member *members, int at)
     return at;
 }
 
+static member *group_of(member *members, const td_node *node)
+{
+    return &members[root_of(members, node->position)];
+}
+
+static void level_from_end(const td_order *order, member *members)
+{
+    for (size_t at = order->count; at-- > 0;) {
+        const td_node *node = order->items[at];
+        for (int i = 0; i < node->inputs; i++) {
+            member *producer = &members[node->in[i]->node->position];
+            int level = members[at].level + !stays_in_loop(node->in[i], node);
+            producer->level = (int)td_max(producer->level, level);
+        }
+    }
+}
+
+static int earliest_first(const void *left, const void *right, void *members)
+{
+    const member *m = members;
+    return m[(*(td_node *const *)right)->position].level -
+           m[(*(td_node *const *)left)->position].level;
+}
+
+/* The old levels give an order in which each group comes after all that it reads. `sorted` has room
+ * for the nodes. */
+static void level_from_start(const td_order *order, member *members, td_node **sorted)
+{
+    for (size_t at = 0; at < order->count; at++)
+        sorted[at] = order->items[at];
+    qsort_r(sorted, order->count, sizeof(td_node *), earliest_first, members);
+    for (size_t at = 0; at < order->count; at++)
+        members[at].level = 0;
+    for (size_t at = 0; at < order->count; at++) {
+        const td_node *node = sorted[at];
+        member *group = group_of(members, node);
+        for (int i = 0; i < node->inputs; i++) {
+            int level = group_of(members, node->in[i]->node)->level;
+            group->level = (int)td_max(group->level, level + steps_between(node->in[i], node));
+        }
+    }
+}
+
 static void join_groups(const td_order *order, member *members)
 {
     for (size_t at = 0; at < order->count; at++) {
         const td_node *node = order->items[at];
         for (int i = 0; i < node->inputs; i++) {
-            int from = node->in[i]->node->position;
-            if (stays_in_loop(node->in[i], node) && members[from].level == members[at].level)
-                members[root_of(members, from)].parent = root_of(members, (int)at);
+            member *from = group_of(members, node->in[i]->node), *to = group_of(members, node);
+            if (stays_in_loop(node->in[i], node) && from->level == to->level)
+                from->parent = to->parent;
         }
     }
 }
@@ -151,7 +189,9 @@ td_units td_fuse(td_builder *b, const td_order *order, bool fuse)
     for (int at = 0; at < count; at++)
         members[at] = (member){.parent = at, .next = -1, .first = -1};
     if (fuse) {
-        assign_levels(order, members);
+        level_from_end(order, members);
+        join_groups(order, members);
+        level_from_start(order, members, g.front);
         join_groups(order, members);
     }
     list_groups(members, count);

@@ -30,14 +30,14 @@ typedef struct td_lexer {
 } td_lexer;
 
 /* Reads the first token. */
-void td_lexer_init(td_lexer *lexer, td_draft *draft, const char *text, size_t length);
-void td_lexer_advance(td_lexer *lexer);
+void td_lexer_init(td_lexer *lx, td_draft *draft, const char *text, size_t length);
+void td_lexer_advance(td_lexer *lx);
 /* Stretches a WORD over the parts that follow it after dots: `layers.0.weight`. It stops before a
  * final `.T`, and before a final `.name(`. */
-void td_lexer_take_dots(td_lexer *lexer);
+void td_lexer_take_dots(td_lexer *lx);
 
 bool td_token_is(const td_token *token, td_token_kind kind, const char *text);
 /* Makes the token's place the draft's. */
-void td_lexer_point(const td_lexer *lexer, const td_token *token);
+void td_lexer_point(const td_lexer *lx, const td_token *token);
 
 #endif

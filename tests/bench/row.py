@@ -39,7 +39,9 @@ class Row:
         return {
             name: random.integers(self.labels[name], size=shape)
             if name in self.labels
-            else (random.uniform(-scale, scale, shape) * self.scales.get(name, 1)).astype(self.dtype)
+            else (random.uniform(-scale, scale, shape) * self.scales.get(name, 1)).astype(
+                self.dtype
+            )
             for name, shape in self.inputs.items()
         }
 

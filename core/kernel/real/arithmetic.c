@@ -2,7 +2,7 @@
 #include <tgmath.h>
 
 #include "core/kernel/pointwise_loop.h"
-#include "core/kernel/simd/simd.h"
+#include "core/kernel/real/arithmetic.h"
 
 /* Has the sign of y. */
 static inline real floored_remainder(real x, real y)
@@ -26,19 +26,12 @@ static inline real floored_quotient(real x, real y)
     return nearly_whole - whole > (real)0.5 ? whole + 1 : whole;
 }
 
-static inline real chain(real x, real y)
-{
-    real product = x * y;
-    product = x == 0 ? 0 : product;
-    return y == 0 ? 0 : product;
-}
-
 TD_UNARY_LOOP(map_neg, real, real, -x)
 TD_UNARY_LOOP(map_abs, real, real, fabs(x))
 TD_UNARY_LOOP(map_sign, real, real, x > 0 ? 1 : x < 0 ? -1 : x + 0)
 TD_UNARY_LOOP(map_square, real, real, (x * x))
-TD_UNARY_LOOP(map_relu, real, real, x <= 0 ? 0 : x)
-TD_UNARY_LOOP(map_step, real, real, x > 0 ? (real)1 : 0)
+TD_UNARY_LOOP(map_relu, real, real, relu(x))
+TD_UNARY_LOOP(map_step, real, real, step(x))
 TD_UNARY_LOOP(map_sqrt, real, real, sqrt(x))
 TD_UNARY_LOOP(map_rsqrt, real, real, 1 / sqrt(x))
 TD_UNARY_LOOP(map_reciprocal, real, real, 1 / x)

@@ -377,12 +377,49 @@ static void known_values(void **state)
             }
 }
 
+static bool check_pair(td_isa isa, td_dtype dtype, td_kernel first, td_kernel second, int side)
+{
+    static block a, b, c, between, got, want;
+    td_pointwise_fn *pair = td_pair_kernel(isa, first, second, side, dtype);
+    if (!pair)
+        return false;
+    size_t count = MOST - 3, size = td_dtype_size(dtype);
+    fill(&a, dtype, 0);
+    fill(&b, dtype, 1);
+    for (size_t i = 0; i < count; i++)
+        memcpy(c.bytes + i * size, a.bytes + i * 7 % count * size, size);
+    td_pointwise_kernel(isa, first, dtype)(count, &between, &a, &b, NULL);
+    bool swap = side && second != TD_KERNEL_RELU;
+    td_pointwise_kernel(isa, second, dtype)(count, &want, swap ? &c : &between,
+                                            swap ? &between : &c, NULL);
+    pair(count, &got, &a, &b, &c);
+    for (size_t i = 0; i < count; i++)
+        if (!same(dtype, got.bytes + i * size, want.bytes + i * size))
+            fail_msg("kernels %d then %d differ from their pair at %zu", first, second, i);
+    return true;
+}
+
+static void a_pair_gives_the_bits_of_its_two_kernels(void **state)
+{
+    td_ctx *cx = *state;
+    FOR_EACH_ISA (cx) {
+        int pairs = 0;
+        for (td_dtype dtype = TD_FLOAT32; dtype <= TD_FLOAT64; dtype++)
+            for (int both = 0; both < 2 * TD_KERNEL_COUNT * TD_KERNEL_COUNT; both++)
+                pairs += check_pair(cx->isa, dtype, both / 2 / TD_KERNEL_COUNT,
+                                    both / 2 % TD_KERNEL_COUNT, both % 2);
+        assert_true(pairs > 0);
+        assert_null(td_pair_kernel(cx->isa, TD_KERNEL_MUL, TD_KERNEL_ADD, 0, TD_INT64));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         CONTEXT_TEST(results_do_not_depend_on_place_or_count),
         CONTEXT_TEST(exact_kernels_are_exact),
         CONTEXT_TEST(known_values),
+        CONTEXT_TEST(a_pair_gives_the_bits_of_its_two_kernels),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
