@@ -1,6 +1,7 @@
 /* Losses. None of them broadcasts, since [n] against [n,1] is always a mistake. */
 #include <string.h>
 
+#include "core/ops/fused.h"
 #include "core/ops/softmax.h"
 
 #define REDUCTION TD_DEFAULT_TEXT("reduction", TEXT, "mean")
@@ -85,15 +86,68 @@ const td_op td_op_binary_cross_entropy_with_logits = {
     .jvp = binary_jvp,
 };
 
-/* ---- cross_entropy ---- */
+/* ---- cross_entropy. Its primitives take logits and checked labels, and give a loss a row. ---- */
 
-static td_val label_losses(td_builder *b, td_val x, td_val labels)
+static td_val emit_labelled(td_builder *b, td_recipe recipe, td_row_kind kind)
 {
-    int last = td_rank(x) - 1;
+    return td_emit_rows(b, recipe, (td_row_form){.kind = kind, .axis = td_rank(recipe.in[0]) - 1});
+}
+
+/* The softmax, less 1 at the label. */
+static td_val label_slopes(td_builder *b, const td_node *s)
+{
+    td_val x = s->in[0], labels = s->in[1];
+    int last = td_row_form_of(s)->axis;
+    td_val chosen = td_eq(b, td_iota(b, td_dim(x, last), last, last + 1), labels);
+    return td_sub(b, td_plain_softmax(b, x, last), td_cast(b, chosen, x->dtype));
+}
+
+static void label_back_expand(td_builder *b, const td_node *s, td_val *results)
+{
+    results[0] = td_chain(b, s->in[2], label_slopes(b, s));
+}
+
+static const td_op op_label_back = {TD_ROW_PRIMITIVE("cross_entropy_back"),
+                                    .expand = label_back_expand};
+
+static void label_tangent_expand(td_builder *b, const td_node *s, td_val *results)
+{
+    td_val changes = td_chain(b, s->in[3], label_slopes(b, s));
+    results[0] = td_sum(b, changes, (td_axes)1 << td_row_form_of(s)->axis);
+}
+
+static void label_tangent_transpose(td_builder *b, const td_node *s, td_val dy, td_val *dx)
+{
+    td_val x = s->in[0];
+    td_recipe recipe = {&op_label_back, TD_IN(x, s->in[1], dy), .out = {{x->dtype, x->shape}}};
+    dx[3] = emit_labelled(b, recipe, TD_ROW_LABEL_LOSS_BACK);
+}
+
+static const td_op op_label_tangent = {
+    TD_PRIMITIVE("cross_entropy_tangent"),
+    .expand = label_tangent_expand,
+    .transpose = label_tangent_transpose,
+};
+
+static td_val label_jvp(td_builder *b, const td_node *s, const td_val *dx)
+{
+    return td_emit_tangent(b, &op_label_tangent, s, dx);
+}
+
+static void label_expand(td_builder *b, const td_node *s, td_val *results)
+{
+    td_val x = s->in[0], labels = s->in[1];
+    int last = td_row_form_of(s)->axis;
     td_val shift = td_softmax_shift(b, x, last);
     td_val total = td_sum(b, td_exp(b, td_sub(b, x, shift)), (td_axes)1 << last);
-    return td_sub(b, td_log(b, total), td_sub(b, td_gather(b, x, labels, last), shift));
+    results[0] = td_sub(b, td_log(b, total), td_sub(b, td_gather(b, x, labels, last), shift));
 }
+
+static const td_op op_label_loss = {
+    TD_ROW_PRIMITIVE("cross_entropy"),
+    .jvp = label_jvp,
+    .expand = label_expand,
+};
 
 static bool labels_fit(td_builder *b, td_val logits, td_val labels)
 {
@@ -121,9 +175,11 @@ static td_val cross_entropy_build(td_builder *b, const td_args *a)
     if (td_broken(b))
         return &b->poison;
     td_axes classes = (td_axes)1 << td_rank(labels);
-    td_val losses = label_losses(b, logits, td_insert_axes(b, labels, classes));
-    losses = td_where(b, counted, td_remove_axes(b, losses, classes), td_scalar(b, 0));
-    return reduce(b, &a->attr[1], losses, counted);
+    labels = td_insert_axes(b, labels, classes);
+    td_recipe recipe = {&op_label_loss, TD_IN(logits, labels),
+                        .out = {{logits->dtype, labels->shape}}};
+    td_val losses = td_remove_axes(b, emit_labelled(b, recipe, TD_ROW_LABEL_LOSS), classes);
+    return reduce(b, &a->attr[1], td_where(b, counted, losses, td_scalar(b, 0)), counted);
 }
 
 const td_op td_op_cross_entropy = {

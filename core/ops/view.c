@@ -65,11 +65,25 @@ static td_val stop_gradient_build(td_builder *b, const td_args *a)
     return td_stop_gradient(b, a->in[0]);
 }
 
+static bool same_view(const td_node *s, td_view *view, int64_t *offset)
+{
+    (void)s, (void)view, (void)offset;
+    return true;
+}
+
+static td_val stop_gradient_simplify(td_builder *b, const td_node *s)
+{
+    (void)b;
+    return s->in[0];
+}
+
+/* A view, and not an expansion, so that expansions may use it. */
 const td_op td_op_stop_gradient = {
     TD_OP("stop_gradient", "`x`, as a constant for every derivative.", "x"),
     .types = TD_TYPES_SAME,
     .build = stop_gradient_build,
-    .expand = first_input,
+    .view = same_view,
+    .simplify = stop_gradient_simplify,
     .jvp = no_tangent,
 };
 

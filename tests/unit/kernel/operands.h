@@ -1,0 +1,69 @@
+/* An array of random operands, for the tests of kernels that take many. */
+#ifndef TESTS_OPERANDS_H
+#define TESTS_OPERANDS_H
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "tests/unit/support/fixture.h"
+#include "tests/unit/support/strided.h"
+
+typedef struct operands {
+    uint64_t *seed;
+    int count;
+    td_view views[16];
+    void *memory[16];
+} operands;
+
+/* By row-major index. */
+static inline double value_at(const td_view *view, int64_t index)
+{
+    return td_load_real(view->dtype, td_view_subtensor(view, NULL, 0, index).data);
+}
+
+static inline void set_value(const td_view *view, int64_t index, double value)
+{
+    td_store_real(view->dtype, td_view_subtensor(view, NULL, 0, index).data, value);
+}
+
+static inline td_view *add_operand(operands *o, strided x)
+{
+    o->memory[o->count] = x.memory;
+    o->views[o->count] = x.view;
+    return &o->views[o->count++];
+}
+
+static inline void add_result(operands *o, td_dtype dtype, td_shape shape)
+{
+    add_operand(o, strided_dense(dtype, &shape));
+}
+
+/* Uniform from `low` to `high`, with random strides, of which a few are 0. */
+static inline td_view *add_input(operands *o, td_dtype dtype, td_shape shape, double low,
+                                 double high)
+{
+    td_view *view = add_operand(o, strided_random(dtype, &shape, o->seed));
+    for (int axis = 0; axis < shape.rank; axis++)
+        view->strides[axis] *= random_integer(o->seed, 0, 15) > 0;
+    for (int64_t i = 0; i < td_shape_count(&shape); i++)
+        set_value(view, i, random_real(o->seed, low, high));
+    return view;
+}
+
+static inline void operands_free(operands *o)
+{
+    while (o->count)
+        free(o->memory[--o->count]);
+}
+
+/* To within some roundings of the wanted value, or of `scale` if that is larger. */
+static inline void expect_near(const td_view *view, int64_t index, long double wanted, double scale)
+{
+    double got = value_at(view, index), tolerance = view->dtype == TD_FLOAT32 ? 4e-6 : 1e-14;
+    if (!(fabsl(got - wanted) <= tolerance * fmaxl(fabsl(wanted), scale)))
+        fail_msg("%s%s at %s is %.17g, not %.17Lg", td_dtype_name(view->dtype),
+                 td_shape_show(&view->shape).text, td_position_show(&view->shape, index).text, got,
+                 wanted);
+}
+
+#endif
