@@ -41,6 +41,67 @@ def mlp(batch: int, widths: Shape, goal: float) -> Row:
     )
 
 
+def transformer(shape: Shape, heads: int, hidden: int, goal: float) -> Row:
+    """A pre-norm block with causal attention, on [batch, length, width]."""
+    batch, length, width = shape
+    split = (batch, length, heads, width // heads)
+    layers = dict.fromkeys("qkvo", (width, width)) | {"u": (width, hidden), "d": (hidden, width)}
+    parameters: dict[str, Shape] = dict.fromkeys(["g1", "c1", "g2", "c2"], (width,))
+    for name, weight in layers.items():
+        parameters |= {f"W{name}": weight, f"b{name}": weight[1:]}
+
+    def loss(ops: tuple[Any, ...], x: Any, values: tuple[Any, ...]) -> Any:
+        linear, norm, attend, gelu = ops
+        p = dict(zip(parameters, values, strict=True))
+        h = norm(x, p["g1"], p["c1"])
+        h = attend(*(linear(h, p[f"W{name}"], p[f"b{name}"]).reshape(split) for name in "qkv"))
+        x = x + linear(h.reshape(shape), p["Wo"], p["bo"])
+        h = gelu(linear(norm(x, p["g2"], p["c2"]), p["Wu"], p["bu"]))
+        return ((x + linear(h, p["Wd"], p["bd"])) ** 2).mean()
+
+    def in_torch(torch: Any, x: Any, *values: Any) -> Any:
+        f = torch.nn.functional
+        ops = (
+            lambda x, weight, bias: f.linear(x, weight.T, bias),
+            lambda x, weight, bias: f.layer_norm(x, (width,), weight, bias),
+            lambda *qkv: f.scaled_dot_product_attention(
+                *(part.transpose(1, 2) for part in qkv), is_causal=True
+            ).transpose(1, 2),
+            f.gelu,
+        )
+        return loss(ops, x, values)
+
+    def in_jax(jax: Any, x: Any, *values: Any) -> Any:
+        ops = (
+            lambda x, weight, bias: x @ weight + bias,
+            lambda x, weight, bias: jax.nn.standardize(x) * weight + bias,
+            lambda *qkv: jax.nn.dot_product_attention(*qkv, is_causal=True),
+            lambda x: jax.nn.gelu(x, approximate=False),
+        )
+        return loss(ops, x, values)
+
+    lines = [
+        "h = layer_norm(x, g1, c1)",
+        *(f"{n} = swapaxes(reshape(h @ W{n} + b{n}, {show(split)}), 1, 2)" for n in "qkv"),
+        "h = swapaxes(attention(q, k, v, causal=true), 1, 2)",
+        f"y = x + (reshape(h, {show(shape)}) @ Wo + bo)",
+        "h = gelu(layer_norm(y, g2, c2) @ Wu + bu)",
+        "mean((y + (h @ Wd + bd)) ** 2)",
+    ]
+    return Row(
+        title=f"Gradient of a transformer block, {show(shape)}, {heads} heads, hidden {hidden}",
+        goal=goal,
+        inputs={"x": shape, **parameters},
+        program="; ".join(lines),
+        torch=in_torch,
+        jax=in_jax,
+        # A bias on the keys shifts all of a query's scores alike, so its gradient is only noise.
+        wrt=tuple(name for name in parameters if name != "bk"),
+        flops=6 * batch * length * (sum(map(math.prod, layers.values())) + length * width),
+        scales={f"W{name}": weight[0] ** -0.5 for name, weight in layers.items()},
+    )
+
+
 def pointwise(shape: Shape, goal: float, coefficients: Shape | None = None) -> Row:
     """`coefficients` is the shape of a and b, if they are broadcast."""
     inputs = {"x": shape} | dict.fromkeys("ab", shape if coefficients is None else coefficients)

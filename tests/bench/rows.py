@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from tests.bench.convnets import OTHER_CONVNETS, cnn
-from tests.bench.gradients import logistic, mlp, pointwise
+from tests.bench.gradients import logistic, mlp, pointwise, transformer
 from tests.bench.row import Row, Shape, show
 
 
@@ -46,6 +46,7 @@ GROUPS: dict[str, dict[str, Row]] = {
         "transpose": permutation((4096, 4096), (1, 0), goal=3),
         "permute": permutation((64, 64, 56, 56), (0, 2, 3, 1), goal=1.5),
         "mlp": mlp(256, (784, 512, 512, 10), goal=1.3),
+        "transformer": transformer((8, 128, 256), heads=4, hidden=1024, goal=2),
         "cnn": cnn((64, 1, 28, 28), (32, 64), goal=1.5),
         "pointwise": pointwise((1 << 22,), goal=2.5),
         "logistic": logistic(200_000, 50, goal=2.5),
