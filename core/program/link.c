@@ -87,17 +87,30 @@ static void pass_keywords(copier *callee, td_term call, const td_term *caller_co
     }
 }
 
-/* What no keyword gave becomes the caller's free name, under the name that it is stored by. */
-static td_term resolve_free(copier *callee, td_term e)
+/* By id: whether a grad() is taken by that expression. */
+static bool *find_variables(td_ctx *cx, const td_program *program)
+{
+    bool *variables = td_alloc_zeroed(cx, program->exprs.count, sizeof(bool));
+    for (size_t id = 0; variables && id < program->exprs.count; id++)
+        if (program->exprs.items[id]->kind == TD_EXPR_GRAD)
+            variables[program->exprs.items[id]->args[1]->id] = true;
+    return variables;
+}
+
+/* What no keyword gave becomes the caller's free name, under the name that it is stored by. A
+ * variable of grad() becomes a value of its own, as the other arguments may be computed from it. */
+static td_term resolve_free(copier *callee, td_term e, bool is_variable)
 {
     const td_free_name *entry = &callee->from->frees.items[e->integer];
     td_term value = callee->copies[e->id];
     value = value ? value : td_draft_free(callee->draft, entry->stored);
-    if (!entry->declaration)
+    if (!entry->declaration && !is_variable)
         return value;
+    const td_declaration anything = {.name = entry->stored};
     return td_draft_add(callee->draft,
                         (td_expr){TD_EXPR_CONFORM, .count = 1, .args = &value,
-                                  .conform = {entry->declaration, callee->first_scope}});
+                                  .conform = {entry->declaration ? entry->declaration : &anything,
+                                              callee->first_scope}});
 }
 
 /* Errors inside the callee point at the call, which is the place that the caller can see. */
@@ -115,12 +128,14 @@ static td_term inline_call(linker *l, copier *caller, td_term call)
     td_term output = td_program_find(
         d->cx, graph, call->call.output ? call->call.output : graph->outputs.items[0]);
     td_error_prefix(d->cx, "call(\"%.255s\"): ", call->call.graph);
+    bool *variables = find_variables(d->cx, graph);
     for (size_t id = 0; id < graph->exprs.count && !td_failed(d->cx); id++) {
         td_term e = graph->exprs.items[id];
-        callee.copies[id] =
-            e->kind == TD_EXPR_FREE ? resolve_free(&callee, e) : copy_expr(&callee, e);
+        callee.copies[id] = e->kind == TD_EXPR_FREE ? resolve_free(&callee, e, variables[id])
+                                                    : copy_expr(&callee, e);
     }
     td_term value = td_failed(d->cx) ? &d->failed : callee.copies[output->id];
+    td_free(variables);
     end_copy(&callee);
     return value;
 }

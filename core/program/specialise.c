@@ -214,14 +214,15 @@ static void check_shape(td_specialiser *s, td_val x, const td_declaration *d, in
 
 static td_val conform(td_specialiser *s, td_val x, const td_declaration *d, int scope)
 {
-    if (d && d->has_shape)
-        check_shape(s, x, d, scope);
-    if (!d || !d->has_dtype)
+    if (!d)
         return x;
+    if (d->has_shape)
+        check_shape(s, x, d, scope);
     s->b->op_name = d->name;
-    x = td_identity(s->b, td_convert(s->b, x, d->dtype));
+    td_val y = td_identity(s->b, d->has_dtype ? td_convert(s->b, x, d->dtype) : x);
     s->b->op_name = NULL;
-    return x;
+    y->untyped = x->untyped && !d->has_dtype;
+    return y;
 }
 
 static td_val build_node(td_specialiser *s, td_term e, const td_val *inputs)
