@@ -1,5 +1,10 @@
 # The API tests start daemons of their own, and fail if one does not exit cleanly.
 
 .PHONY: test-api
-test-api: $(BUILD)/tensord ## run the API tests (PYTEST_ARGS=... to choose among them)
+test-api: $(BUILD)/tensord $(BUILD)/tests/gradient ## run the API tests (PYTEST_ARGS=... to choose among them)
 	TENSORD=$< $(PYTHON) -B -m pytest -q -p no:cacheprovider tests/api $(PYTEST_ARGS)
+
+# The library's example sees a copy of the public header, and no other.
+$(BUILD)/tests/gradient: client/examples/gradient.c core/tensord.h $(BUILD)/libtensord.a
+	install -D -m 644 core/tensord.h $(@D)/include/core/tensord.h
+	$(LINK) -std=c11 -pedantic $(WARNINGS) -I$(@D)/include -o $@ $< $(BUILD)/libtensord.a $(CORE_LIBS)
