@@ -10,7 +10,7 @@ LINT_TYPED = $(filter-out tests/api/% tests/peers/%,$(LINT_PYTHON))
 LINT_SHELL = $(filter %.sh .ci/run,$(found))
 
 LINT_TOOLS := build/lint-tools
-LINT_CHECKS := $(addprefix lint-,format includes python shell warnings tidy)
+LINT_CHECKS := $(addprefix lint-,format includes python shell warnings tidy docs)
 
 .PHONY: lint format lint-deps lint-objects lint-stamps $(LINT_CHECKS)
 
