@@ -50,7 +50,9 @@ def test_a_triangle_drops_what_is_not_finite(api):
 
 def test_pad_with_a_value(api):
     x = np.float32([[1, 2]])
-    assert_same(api.op("pad", x, widths=[0, 1], value=-1.5), np.pad(x, (0, 1), constant_values=-1.5))
+    assert_same(
+        api.op("pad", x, widths=[0, 1], value=-1.5), np.pad(x, (0, 1), constant_values=-1.5)
+    )
     assert_same(api.run("pad([7], 1, 9007199254740993)"), [2**53 + 1, 7, 2**53 + 1])
 
 

@@ -14,7 +14,10 @@ FUNCTIONS = [
     ("reshape(transpose(x, [2, 0, 1]), [4, 4]) @ v", {"x": (2, 2, 4), "v": (4,)}),
     ("where(x > 1, x * x, -x) * max(x, axis=0, keepdims=True)", {"x": (3, 3)}),
     ("cumsum(sort(x, axis=0), axis=1)[:, 1:] * topk(x * v, 2)", {"x": (4, 3), "v": (3,)}),
-    ("tril(pad(x, [1, 0])) @ diag(tile(v, 2)) * trace(x) + diag(x.T @ x)[0]", {"x": (2, 3), "v": (2,)}),
+    (
+        "tril(pad(x, [1, 0])) @ diag(tile(v, 2)) * trace(x) + diag(x.T @ x)[0]",
+        {"x": (2, 3), "v": (2,)},
+    ),
     ('einsum("iij,bjk,k->bi", a, b, v) * dot(v, v)', {"a": (2, 2, 3), "b": (2, 3, 2), "v": (2,)}),
     ("tensordot(a, outer(u, u), [[0, 2], [1, 0]])", {"a": (2, 3, 2), "u": (2,)}),
 ]
