@@ -11,12 +11,12 @@ $(BUILD)/libsupport.a: $(UNIT_SUPPORT)
 
 $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/libsupport.a $(BUILD)/libtensord.a
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ -lcmocka $(CORE_LIBS)
+	$(LINK) $(WRAP) -o $@ $(filter %.o,$^) $(filter %.a,$^) -lcmocka $(CORE_LIBS)
 
-$(BUILD)/tests/unit/ops/test_catalogue: $(addprefix $(BUILD)/obj/tests/unit/ops/,test_catalogue.o \
-		samples.o trial.o) $(BUILD)/libsupport.a $(BUILD)/libtensord.a
-	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ -lcmocka $(CORE_LIBS)
+$(filter $(BUILD)/tests/unit/ops/%,$(UNIT_TESTS)): $(BUILD)/obj/tests/unit/ops/samples.o \
+		$(BUILD)/obj/tests/unit/ops/trial.o
+$(BUILD)/tests/unit/passes/test_programs: $(BUILD)/obj/tests/unit/passes/composer.o
+$(BUILD)/tests/unit/ops/test_out_of_memory: WRAP := -Wl,--wrap=td_arena_alloc,--wrap=td_arena_copy
 
 $(BUILD)/tests/unit/proto/%: $(BUILD)/obj/tests/unit/proto/%.o \
 		$(addprefix $(BUILD)/,libsupport.a libproto.a libtensord.a)

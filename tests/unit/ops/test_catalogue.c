@@ -50,12 +50,6 @@ static td_tensor *result_of(test_lab *lab, const trial *t, bool may_refuse)
     return answer.count ? answer.items[0].tensor : NULL;
 }
 
-/* The dtype that the others are held to. */
-static td_dtype widest_for(const sample *s)
-{
-    return strncmp(s->text, "bitwise_", 8) == 0 ? TD_INT64 : TD_FLOAT64;
-}
-
 /* ---- The list itself ---- */
 
 static void every_op_has_samples_and_a_doc_line(void **state)

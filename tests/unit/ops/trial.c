@@ -38,6 +38,11 @@ static td_tensor *draw_input(test_lab *lab, const char *text, variant v)
     return low <= high ? random_tensor(lab->cx, &lab->seed, v.dtype, &shape, low, high) : NULL;
 }
 
+td_dtype widest_for(const sample *s)
+{
+    return strncmp(s->text, "bitwise_", 8) == 0 ? TD_INT64 : TD_FLOAT64;
+}
+
 bool trial_init(test_lab *lab, trial *t, const sample *s, variant v)
 {
     *t = (trial){.sample = s};

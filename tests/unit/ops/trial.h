@@ -28,6 +28,9 @@ typedef struct variant {
     int rank;
 } variant;
 
+/* The dtype that the others are held to. */
+td_dtype widest_for(const sample *s);
+
 /* False if an input's range has no number of that dtype. Either way, end it with trial_free. */
 bool trial_init(test_lab *lab, trial *t, const sample *s, variant v);
 trial trial_copy(const trial *t);

@@ -1,94 +1,79 @@
-/* Views with memory of their own, and contexts to compare results across. */
+/* Random layouts, and the plainest way to walk them. */
 #include "tests/unit/support/strided.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "tests/unit/support/fixture.h"
-
-static strided with_memory(td_view view)
+static bool one_in(uint64_t *seed, int64_t count)
 {
-    int64_t size = (int64_t)td_dtype_size(view.dtype), before = 0, count = 1;
-    for (int axis = 0; axis < view.shape.rank; axis++) {
-        int64_t reach = (view.shape.dims[axis] - 1) * view.strides[axis];
-        before -= td_min(reach, 0);
-        count += llabs(reach);
+    return random_integer(seed, 1, count) == 1;
+}
+
+strided random_strided(uint64_t *seed, td_dtype dtype, const td_shape *shape, layout_kind kind,
+                       int64_t low, int64_t high)
+{
+    bool plain = kind == DENSE || one_in(seed, 3), shuffled = !plain && one_in(seed, 2);
+    int order[TD_MAX_RANK] = {0};
+    for (int axis = 0; axis < shape->rank; axis++) {
+        int other = shuffled ? (int)random_integer(seed, 0, axis) : axis;
+        order[axis] = order[other];
+        order[other] = axis;
     }
-    strided x = {view, malloc((size_t)(count * size)), (size_t)(count * size)};
-    assert_non_null(x.memory);
-    memset(x.memory, 0xff, x.bytes);
-    x.view.data = x.memory + before * size;
-    return x;
-}
-
-strided strided_dense(td_dtype dtype, const td_shape *shape)
-{
-    return with_memory(td_view_dense(dtype, shape, NULL));
-}
-
-strided strided_random(td_dtype dtype, const td_shape *shape, uint64_t *seed)
-{
-    td_view view = td_view_dense(dtype, shape, NULL);
-    if (random_integer(seed, 0, 1))
-        return with_memory(view);
-    int64_t stride = random_integer(seed, 1, 2), innermost = random_integer(seed, 0, TD_MAX_RANK);
-    for (int i = shape->rank; i > 0; i--) {
-        int axis = (int)((innermost + i) % shape->rank);
-        view.strides[axis] = random_integer(seed, 0, 3) ? stride : -stride;
-        stride = stride * shape->dims[axis] + random_integer(seed, 0, 1);
+    td_view view = {.dtype = dtype, .shape = *shape};
+    int64_t size = (int64_t)td_dtype_size(dtype), pitch = 1, span = 1, origin = 0;
+    for (int at = shape->rank - 1; at >= 0; at--) {
+        int axis = order[at];
+        if (!plain && kind == READABLE && one_in(seed, 4))
+            continue;
+        pitch *= !plain && one_in(seed, 5) ? 2 : 1;
+        view.strides[axis] = !plain && one_in(seed, 5) ? -pitch : pitch;
+        int64_t reach = td_max(shape->dims[axis] - 1, 0) * pitch;
+        span += reach;
+        origin += view.strides[axis] < 0 ? reach : 0;
+        pitch *= td_max(shape->dims[axis], 1);
     }
-    return with_memory(view);
+    char *block = malloc((size_t)(span * size));
+    assert_non_null(block);
+    for (int64_t i = 0; i < span; i++)
+        td_store_integer(dtype, block + i * size, random_integer(seed, low, high));
+    view.data = block + origin * size;
+    return (strided){view, block};
 }
 
-static void *element(const strided *x, int64_t index)
+td_shape random_shape(uint64_t *seed, int64_t most_elements)
+{
+    static const int64_t sizes[] = {1,  2,  3,   4,   5,   7,   8,   9,   17,   31,   32,   33,
+                                    63, 65, 127, 255, 256, 257, 511, 513, 1025, 4099, 70001};
+    for (;;) {
+        td_shape shape = {.rank = (int)random_integer(seed, 1, 4)};
+        double count = 1;
+        for (int axis = 0; axis < shape.rank; axis++) {
+            shape.dims[axis] = sizes[random_integer(seed, 0, TD_COUNT_OF(sizes) - 1)];
+            count *= (double)shape.dims[axis];
+        }
+        if (count <= (double)most_elements && 8 * count > (double)most_elements)
+            return shape;
+    }
+}
+
+bool next_index(const td_shape *shape, int64_t *index)
+{
+    for (int axis = shape->rank - 1; axis >= 0; axis--) {
+        if (++index[axis] < shape->dims[axis])
+            return true;
+        index[axis] = 0;
+    }
+    return false;
+}
+
+char *address_at(const td_view *view, const int64_t *index)
 {
     int64_t offset = 0;
-    for (int axis = x->view.shape.rank - 1; axis >= 0; axis--) {
-        offset += index % x->view.shape.dims[axis] * x->view.strides[axis];
-        index /= x->view.shape.dims[axis];
-    }
-    return x->view.data + offset * (int64_t)td_dtype_size(x->view.dtype);
+    for (int axis = 0; axis < view->shape.rank; axis++)
+        offset += view->shape.dims[axis] == 1 ? 0 : index[axis] * view->strides[axis];
+    return view->data + offset * (int64_t)td_dtype_size(view->dtype);
 }
 
-double strided_get(const strided *x, int64_t index)
+double value_at_index(const td_view *view, const int64_t *index)
 {
-    const void *at = element(x, index);
-    if (td_is_float(x->view.dtype))
-        return x->view.dtype == TD_FLOAT32 ? *(const float *)at : *(const double *)at;
-    return x->view.dtype == TD_INT32 ? *(const int32_t *)at : (double)*(const int64_t *)at;
-}
-
-void strided_set(const strided *x, int64_t index, double value)
-{
-    void *at = element(x, index);
-    if (x->view.dtype == TD_FLOAT32)
-        *(float *)at = (float)value;
-    else if (x->view.dtype == TD_FLOAT64)
-        *(double *)at = value;
-    else if (x->view.dtype == TD_INT32)
-        *(int32_t *)at = (int32_t)value;
-    else
-        *(int64_t *)at = (int64_t)value;
-}
-
-void strided_expect_same(strided x, const strided *wanted)
-{
-    assert_true(x.bytes == wanted->bytes && memcmp(x.memory, wanted->memory, x.bytes) == 0);
-    free(x.memory);
-}
-
-int crew_setup(void **state)
-{
-    static td_ctx *crew[CREW_SIZE];
-    for (int i = 0; i < CREW_SIZE; i++)
-        crew[i] = context_new((td_options){.workers = i * i + 1});
-    *state = crew;
-    return 0;
-}
-
-int crew_teardown(void **state)
-{
-    for (int i = 0; i < CREW_SIZE; i++)
-        context_free(((td_ctx **)*state)[i]);
-    return 0;
+    return td_load_real(view->dtype, address_at(view, index));
 }

@@ -1,30 +1,33 @@
-/* For testing that a kernel takes any strides, and gives the same bits with any workers. */
+/* Views in random layouts over memory with no slack, so that a sanitizer sees any stray access. */
 #ifndef TESTS_STRIDED_H
 #define TESTS_STRIDED_H
 
 #include "core/tensor/view.h"
+#include "tests/unit/support/fixture.h"
 
+typedef enum layout_kind {
+    DENSE,
+    WRITABLE, /* axes in any order, reversed or stepped */
+    READABLE  /* or broadcast too */
+} layout_kind;
+
+/* free(block) ends one. */
 typedef struct strided {
     td_view view;
-    char *memory; /* for free(); it ends with the elements, so that a sanitizer sees an overrun */
-    size_t bytes;
+    void *block;
 } strided;
 
-/* Dense, and filled with bytes that are NaN as floats. */
-strided strided_dense(td_dtype dtype, const td_shape *shape);
-/* The same, but half the time its axes are permuted, reversed or spaced out at random. */
-strided strided_random(td_dtype dtype, const td_shape *shape, uint64_t *seed);
+/* Its elements are whole numbers from `low` to `high`. */
+strided random_strided(uint64_t *seed, td_dtype dtype, const td_shape *shape, layout_kind kind,
+                       int64_t low, int64_t high);
 
-/* Elements of float32, float64, int32 or int64, by their row-major index. */
-double strided_get(const strided *x, int64_t index);
-void strided_set(const strided *x, int64_t index, double value);
+/* Of rank 1 to 4 and at most that many elements, with sizes around those of vectors and tiles. */
+td_shape random_shape(uint64_t *seed, int64_t most_elements);
 
-/* Wants the same bits in both, and frees the first. */
-void strided_expect_same(strided x, const strided *wanted);
-
-/* A group of tests whose `*state` is an array of contexts with 1, 2 and 5 workers. */
-#define CREW_SIZE 3
-int crew_setup(void **state);
-int crew_teardown(void **state);
+/* Steps `index` through the shape, row-major. False once it is back at zeros. */
+bool next_index(const td_shape *shape, int64_t *index);
+/* An axis of size 1 is broadcast. */
+char *address_at(const td_view *view, const int64_t *index);
+double value_at_index(const td_view *view, const int64_t *index);
 
 #endif

@@ -1,0 +1,162 @@
+/* Fails each allocation in turn, from parsing to the end of a run, and wants a clean error and no
+ * leak. Arenas seldom ask the heap, so the linker makes every block from one count as well: that is
+ * what takes each rule of each op through a failure at each of its nodes. */
+#include <string.h>
+
+#include "core/base/arena.h"
+#include "tests/unit/ops/trial.h"
+
+static bool heap_agrees(td_ctx *cx)
+{
+    void *probe = td_alloc(cx, 1);
+    bool granted = probe != NULL;
+    td_free(probe);
+    return granted;
+}
+
+/* NOLINTBEGIN(*-reserved-identifier, cert-dcl*): the linker's names for --wrap */
+__typeof__(td_arena_alloc) __real_td_arena_alloc, __wrap_td_arena_alloc;
+__typeof__(td_arena_copy) __real_td_arena_copy, __wrap_td_arena_copy;
+
+void *__wrap_td_arena_alloc(td_ctx *cx, td_arena *arena, size_t count, size_t size)
+{
+    return heap_agrees(cx) ? __real_td_arena_alloc(cx, arena, count, size) : NULL;
+}
+
+void *__wrap_td_arena_copy(td_ctx *cx, td_arena *arena, const void *bytes, size_t size)
+{
+    return heap_agrees(cx) ? __real_td_arena_copy(cx, arena, bytes, size) : NULL;
+}
+/* NOLINTEND(*-reserved-identifier, cert-dcl*) */
+
+static void forget(td_ctx *cx)
+{
+    td_ctx_clear(cx);
+    while (td_cache_evict(cx->runtime->plans) || td_cache_evict(cx->runtime->packed))
+        ;
+}
+
+/* A failure may be survived, as when it only costs a cache its entry, but never change a result. */
+static void fail_in_turn(td_ctx *cx, td_call call, const char *text, const bindings *inputs,
+                         long stride)
+{
+    bindings wanted = call_text(cx, call, text, inputs);
+    if (td_failed(cx))
+        fail_msg("%s: %s", text, cx->error.message);
+    forget(cx);
+    size_t used = td_heap_used(cx->heap);
+    long refusals = 0;
+    for (long nth = 1, left = 0; !left; nth += stride) {
+        td_heap_fail_at(cx->heap, nth);
+        bindings got = call_text(cx, call, text, inputs);
+        left = td_heap_fail_at(cx->heap, 0);
+        const char *fault = !td_failed(cx) ? bindings_difference(&got, &wanted, 0)
+                            : left || cx->error.code != TD_OUT_OF_MEMORY ? cx->error.message
+                                                                         : NULL;
+        if (fault)
+            fail_msg("%s, failing allocation %ld: %s", text, nth, fault);
+        refusals += td_failed(cx);
+        bindings_free(&got);
+        forget(cx);
+        if (td_heap_used(cx->heap) != used)
+            fail_msg("%s, failing allocation %ld: memory is lost", text, nth);
+    }
+    assert_true(refusals > 5);
+    bindings_free(&wanted);
+}
+
+/* ---- Every verb ---- */
+
+typedef struct store {
+    td_tensor *weights;
+    td_program *layer;
+} store;
+
+static bool pin(td_ctx *cx, void *self, td_names names, td_tensor **tensors)
+{
+    (void)cx;
+    for (size_t i = 0; i < names.count; i++)
+        tensors[i] = strcmp(names.items[i], "W") ? NULL : td_tensor_ref(((store *)self)->weights);
+    return true;
+}
+
+static td_program *graph(void *self, const char *name)
+{
+    return strcmp(name, "layer") ? NULL : td_program_ref(((store *)self)->layer);
+}
+
+static void every_verb_fails_cleanly(void **state)
+{
+    static const char text[] = "h = call('layer', x=reshape(x, [n, -1])[:, ::-1])\n"
+                               "s = [sum(h[i]), 2 * pi]\n"
+                               "out = sum(s * s) + sum(grad(h, x))";
+    td_ctx *cx = *state;
+    uint64_t seed = 0;
+    store stored = {random_tensor(cx, &seed, TD_FLOAT32, &(td_shape){2, {3, 2}}, -1, 1),
+                    td_program_parse(cx, "tanh(x @ W.T)")};
+    td_scope scope = {&stored, pin, graph, NULL};
+    bindings inputs = {0};
+    bind_tensor(&inputs, random_tensor(cx, &seed, TD_FLOAT32, &(td_shape){1, {4}}, -1, 1), "x");
+    bind_tensor(&inputs, random_tensor(cx, &seed, TD_INT32, &(td_shape){0}, 2, 2), "n");
+    bind_tensor(&inputs, random_tensor(cx, &seed, TD_INT64, &(td_shape){1, {3}}, 0, 1), "i");
+    bind_tensor(&inputs, td_tensor_ref(bound(&inputs, "x")), "tangents/x");
+    bind_tensor(&inputs, td_tensor_ref(bound(&inputs, "n")), "cotangents/out");
+    for (td_verb verb = 0; verb < TD_VERB_COUNT; verb++)
+        fail_in_turn(cx, (td_call){.verb = verb, .scope = &scope, .profile = true}, text, &inputs,
+                     1);
+    bindings_free(&inputs);
+    td_tensor_unref(stored.weights);
+    td_program_unref(stored.layer);
+}
+
+/* ---- Every op ---- */
+
+/* A node is four or five allocations, and any of them breaks the builder in the same way. */
+#define ONCE_A_NODE 4
+
+static void fail_every_op(td_ctx *cx)
+{
+    test_lab lab = {.cx = cx};
+    for (const sample *s = samples; s < samples + sample_count; s++) {
+        trial t;
+        trial_init(&lab, &t, s, (variant){.dtype = widest_for(s)});
+        bindings answer = call_text(cx, (td_call){0}, t.text, &t.inputs);
+        if (!answer.count) {
+            td_ctx_clear(cx);
+            trial_free(&t);
+            continue;
+        } // TEMP
+        td_tensor *out = bound(&answer, "outputs/out");
+        td_call call = {.training = true};
+        if (t.varied && out && td_is_float(out->dtype)) {
+            call.verb = TD_VJP;
+            bind_tensor(&t.inputs, td_tensor_ref(out), "cotangents/out");
+        }
+        fail_in_turn(cx, call, t.text, &t.inputs, ONCE_A_NODE);
+        bindings_free(&answer);
+        trial_free(&t);
+    }
+}
+
+static void every_op_and_its_gradient_fail_cleanly(void **state)
+{
+    fail_every_op(*state);
+}
+
+static void so_do_their_expansions(void **state)
+{
+    (void)state;
+    td_ctx *cx = context_new((td_options){.workers = 1, .no_passes = true});
+    fail_every_op(cx);
+    context_free(cx);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CONTEXT_TEST(every_verb_fails_cleanly),
+        CONTEXT_TEST(every_op_and_its_gradient_fail_cleanly),
+        cmocka_unit_test(so_do_their_expansions),
+    };
+    return cmocka_run_group_tests_name("out of memory", tests, NULL, NULL);
+}
