@@ -2,6 +2,7 @@
 #include "core/base/cpu.h"
 
 #include <sched.h>
+#include <sys/auxv.h>
 
 bool td_isa_present(td_isa isa)
 {
@@ -16,6 +17,18 @@ bool td_isa_present(td_isa isa)
         return true;
 #endif
     return isa == TD_ISA_PORTABLE;
+}
+
+bool td_isa_has_dot(td_isa isa)
+{
+#if defined(__x86_64__)
+    return isa == TD_ISA_AVX512 && __builtin_cpu_supports("avx512vnni");
+#elif defined(__aarch64__)
+    return isa == TD_ISA_NEON && getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+#else
+    (void)isa;
+    return false;
+#endif
 }
 
 td_isa td_isa_best(void)

@@ -6,6 +6,8 @@
 
 /* Whether this build has kernels for `isa` and this CPU runs them. */
 bool td_isa_present(td_isa isa);
+/* Whether the CPU adds an 8-bit dot product to a present `isa`: VNNI, or Arm's DotProd. */
+bool td_isa_has_dot(td_isa isa);
 td_isa td_isa_best(void);
 /* "avx512", "avx2", "neon" or "portable". */
 const char *td_isa_name(td_isa isa);

@@ -41,6 +41,7 @@ typedef struct td_args {
 typedef enum td_typing {
     TD_TYPES_OWN,        /* nothing */
     TD_TYPES_SAME,       /* promotes the inputs to one dtype */
+    TD_TYPES_PRODUCT,    /* the same, unless all are 8-bit integers */
     TD_TYPES_NUMBER,     /* promotes and widens them, and narrows the result again */
     TD_TYPES_FLOAT,      /* the same, with integers and bools becoming untyped floats */
     TD_TYPES_ACCUMULATE, /* the same as NUMBER, but integers and bools stay int64 */

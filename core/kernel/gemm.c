@@ -35,7 +35,7 @@ static int64_t output_count(const td_gemm_plan *plan)
 static size_t packed_bytes(const td_gemm_plan *plan, int64_t rows, int64_t cols)
 {
     return td_size_mul((size_t)(td_packed_row(&plan->blocking, cols) * element_size(plan)),
-                       (size_t)rows);
+                       (size_t)td_packed_depth(&plan->blocking, rows));
 }
 
 static td_range span_of(const td_gemm_plan *plan, int64_t round, int64_t part)
@@ -54,8 +54,8 @@ static char *sums_of(const job *j, int64_t part)
 /* Moves `p` from a window on the first product to the same window on another. */
 static void move_to_item(const td_gemm_plan *plan, td_product *p, int64_t item)
 {
-    int64_t size = element_size(plan);
-    p->c += item * plan->product.m * plan->product.n * size;
+    int64_t size = plan->blocking.kernels->operand_size;
+    p->c += item * plan->product.m * plan->product.n * element_size(plan);
     for (int i = 0; i < plan->batch_rank; i++) {
         const td_batch_axis *axis = &plan->batch[i];
         int64_t index = item;
@@ -86,7 +86,8 @@ static void multiply_piece(void *arg, int64_t piece, void *scratch)
     const td_blocking *b = &plan->blocking;
     td_gemm_cuts cuts = j->cuts;
     td_product p = plan->product;
-    td_range rows = td_range_cut(p.m, TD_TILE_ROWS, cuts.rows, take_digit(&piece, cuts.rows));
+    td_range rows =
+        td_range_cut(p.m, b->kernels->tile_rows, cuts.rows, take_digit(&piece, cuts.rows));
     td_range cols = td_range_cut(j->cols.count, b->kernels->tile_cols, cuts.cols,
                                  take_digit(&piece, cuts.cols));
     td_range items = td_range_cut(j->items.count, 1, cuts.items, take_digit(&piece, cuts.items));
@@ -224,9 +225,9 @@ td_gemm_form td_gemm_packed_form(const td_ctx *cx, const td_gemm *gemm, int side
     if (side == 0 || !td_gemm_plan_init(&plan, cx->isa, gemm) || !keeps_packed(&plan))
         return (td_gemm_form){0};
     const td_blocking *b = &plan.blocking;
-    return (td_gemm_form){
-        packed_bytes(&plan, plan.product.k, plan.product.n),
-        (uint64_t)(b->depth << 16 | b->kernels->tile_cols << 8 | b->kernels->lanes)};
+    return (td_gemm_form){packed_bytes(&plan, plan.product.k, plan.product.n),
+                          (uint64_t)((int64_t)gemm->a.dtype << 32 | b->depth << 16 |
+                                     b->kernels->tile_cols << 8 | b->kernels->lanes)};
 }
 
 bool td_gemm_pack(td_ctx *cx, const td_gemm *gemm, int side, void *packed)

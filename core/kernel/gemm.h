@@ -8,8 +8,11 @@
  *
  * The three have one rank, of at least 2, and equal batch dimensions: the caller broadcasts by
  * giving a stride of 0. `a` and `b` may have any strides; `c` is dense and overlaps neither. Any
- * dimension may be 0. The dtype is float32 or float64. The bits of the result depend on shapes,
- * strides and instruction set, and never on the workers or on whether an operand came packed. */
+ * dimension may be 0. The bits of the result depend on shapes, strides and instruction set, and
+ * never on the workers or on whether an operand came packed.
+ *
+ * All three are float32, float64, int32 or int64, or else `a` and `b` are each int8 or uint8 and
+ * `c` is int32. Integer sums are exact, and wrap in c's dtype. */
 typedef struct td_gemm {
     td_view a, b, c;
     const void *packed[2]; /* optional: td_gemm_pack's form of a, and of b */
@@ -52,7 +55,7 @@ typedef struct td_product {
     bool accumulate;
 } td_product;
 
-/* `scratch` has TD_GEMM_SCRATCH_BYTES, aligned to TD_ALIGN. */
+/* `dtype` is that of a and b. `scratch` has TD_GEMM_SCRATCH_BYTES, aligned to TD_ALIGN. */
 void td_gemm_serial(td_isa isa, td_dtype dtype, const td_product *product, void *scratch);
 
 #endif

@@ -4,20 +4,33 @@
 
 #include <stdlib.h>
 
+#include "core/base/cpu.h"
 #include "core/kernel/variant.h"
+#include "core/tensor/dtype.h"
 
 TD_PICK_BY_REAL(td_gemm_kernels, td_gemm_kernels)
+TD_PICK_BY_WORD(td_gemm_kernels, td_gemm_kernels)
+TD_PICK_BY_ISA(td_gemm_byte_kernels, td_gemm_bytes)
 
 enum {
-    A_COPY_ROWS = 48, /* whole strips, and whole cache lines of a column */
-    A_SCRATCH_BYTES = TD_GEMM_SCRATCH_BYTES - TD_MOST_BLOCK_BYTES,
     PAGE_BYTES = 4096,
     L1_SHARE_BYTES = 16 << 10, /* an operand this small stays in L1, whatever its strides */
     PREFETCHING_STRIPS = 8     /* the last of a block, which fetch the next block between them */
 };
 
-_Static_assert(A_COPY_ROWS *(TD_MOST_DEPTH + 16) * sizeof(double) <= A_SCRATCH_BYTES,
+_Static_assert(TD_A_COPY_ROWS *(TD_MOST_DEPTH + 16) * sizeof(double) <= TD_A_COPY_BYTES,
                "the scratch holds a copy of a beside a block of b");
+
+static const td_gemm_kernels *pick_kernels(td_isa isa, td_dtype a, td_dtype b)
+{
+    if (td_is_float(a))
+        return td_gemm_kernels_for(isa, a);
+    if (!td_is_byte(a))
+        return td_gemm_kernels_by_word(isa, a);
+    if (isa != TD_ISA_AVX2 && !td_isa_has_dot(isa))
+        isa = isa == TD_ISA_AVX512 ? TD_ISA_AVX2 : TD_ISA_PORTABLE;
+    return &td_gemm_bytes_for(isa)->by_sign[a == TD_INT8][b == TD_INT8];
+}
 
 static td_matrix transposed(td_matrix x)
 {
@@ -51,21 +64,31 @@ static bool normalise(td_product *p)
     return true;
 }
 
-td_blocking td_blocking_choose(td_isa isa, td_dtype dtype, td_product *p)
+static int64_t panel_rows(const td_gemm_kernels *kernels, int64_t depth)
 {
-    const td_gemm_kernels *kernels = td_gemm_kernels_for(isa, dtype);
-    td_blocking b = {.kernels = kernels, .swapped = normalise(p)};
+    return kernels->quad_rows && depth ? td_ceil_div(depth, TD_QUAD) * kernels->quad_rows + 1
+                                       : depth;
+}
+
+td_blocking td_blocking_choose(td_isa isa, td_dtype a_dtype, td_dtype b_dtype, td_product *p)
+{
+    bool swapped = normalise(p);
+    const td_gemm_kernels *kernels =
+        swapped ? pick_kernels(isa, b_dtype, a_dtype) : pick_kernels(isa, a_dtype, b_dtype);
+    td_blocking b = {.kernels = kernels, .swapped = swapped};
     b.method = p->m == 1 ? vector_method(p->b, p->k, p->n) : TD_BY_TILES;
-    int64_t running_sums = b.method == TD_BY_DOTS ? 2 * kernels->lanes : 1;
-    b.depth = td_even_step(p->k, TD_MOST_DEPTH * running_sums, 16);
+    int64_t most =
+        b.method == TD_BY_DOTS ? 2 * kernels->lanes * TD_MOST_DEPTH : kernels->most_depth;
+    b.depth = td_even_step(p->k, most, 16);
     if (b.method != TD_BY_TILES) {
         b.width = L1_SHARE_BYTES / kernels->size;
         return b;
     }
-    int64_t panel_bytes = b.depth * kernels->tile_cols * kernels->size;
+    int64_t panel_bytes = panel_rows(kernels, b.depth) * kernels->tile_cols * kernels->size;
     b.width = kernels->block_bytes / panel_bytes * kernels->tile_cols;
-    b.pack_a = llabs(p->a.col_stride) > 1 && !fits_l1(kernels, b.depth, p->a.col_stride);
-    b.pack_b = p->b.col_stride != 1 || p->n & (kernels->lanes - 1) ||
+    b.pack_a = kernels->quad_rows ||
+               (llabs(p->a.col_stride) > 1 && !fits_l1(kernels, b.depth, p->a.col_stride));
+    b.pack_b = kernels->quad_rows || p->b.col_stride != 1 || p->n & (kernels->lanes - 1) ||
                !fits_l1(kernels, b.depth, p->b.row_stride);
     return b;
 }
@@ -86,6 +109,14 @@ static int64_t panel_width(const td_gemm_kernels *kernels, int64_t cols)
     return td_min(align(cols, kernels->lanes), kernels->tile_cols);
 }
 
+int64_t td_packed_depth(const td_blocking *b, int64_t rows)
+{
+    if (!b->kernels->quad_rows)
+        return rows;
+    return rows / b->depth * panel_rows(b->kernels, b->depth) +
+           panel_rows(b->kernels, rows % b->depth);
+}
+
 int64_t td_packed_row(const td_blocking *b, int64_t cols)
 {
     const td_gemm_kernels *kernels = b->kernels;
@@ -96,16 +127,18 @@ td_panels td_packed_panels(const td_blocking *b, const td_packed *packed, int64_
                            int64_t col)
 {
     int64_t width = panel_width(b->kernels, packed->cols);
-    int64_t offset = row * td_packed_row(b, packed->cols) + (packed->col + col) * rows;
-    return (td_panels){packed->band + offset * b->kernels->size, width, rows * width};
+    int64_t height = panel_rows(b->kernels, rows);
+    int64_t offset =
+        td_packed_depth(b, row) * td_packed_row(b, packed->cols) + (packed->col + col) * height;
+    return (td_panels){packed->band + offset * b->kernels->size, width, height * width};
 }
 
 /* A strip of one or two rows has too few sums to hide an FMA's latency, so the last two share. */
-static int64_t strip_rows(int64_t left)
+static int64_t strip_rows(int64_t left, int64_t most)
 {
-    if (left >= 2 * TD_TILE_ROWS)
-        return TD_TILE_ROWS;
-    return left > TD_TILE_ROWS ? (left + 1) / 2 : left;
+    if (left >= 2 * most)
+        return most;
+    return left > most ? (left + 1) / 2 : left;
 }
 
 /* The whole tiles, then the narrow one. Uses up `s`. */
@@ -140,17 +173,18 @@ static td_ahead look_ahead(const td_blocking *b, const td_product *p, const read
                            const td_matrix *a, int64_t rows_below)
 {
     const td_gemm_kernels *kernels = b->kernels;
-    int64_t later = td_ceil_div(rows_below, TD_TILE_ROWS), size = kernels->size;
-    if (block->next && later < PREFETCHING_STRIPS) {
-        int64_t sharers = td_min(td_ceil_div(p->m, TD_TILE_ROWS), PREFETCHING_STRIPS);
+    int64_t size = kernels->size, height = kernels->tile_rows;
+    if (block->next && rows_below <= (PREFETCHING_STRIPS - 1) * height) {
+        int64_t later = td_ceil_div(rows_below, height), depth = panel_rows(kernels, p->k);
+        int64_t sharers = td_min(td_ceil_div(p->m, height), PREFETCHING_STRIPS);
         int64_t step = td_ceil_div(td_min(p->n, kernels->tile_cols) * size, sharers);
         int64_t tiles = whole_units(p->n - 1, kernels->tile_cols) + 1;
-        int64_t done = td_max(sharers - 1 - later, 0) * tiles * p->k * step;
-        return (td_ahead){block->next + (uintptr_t)done, tiles, p->k * step, step};
+        int64_t done = td_max(sharers - 1 - later, 0) * tiles * depth * step;
+        return (td_ahead){block->next + (uintptr_t)done, tiles, depth * step, step};
     }
     int64_t row_bytes = a->row_stride * size;
-    return (td_ahead){(uintptr_t)a->data + (uintptr_t)(TD_TILE_ROWS * row_bytes),
-                      b->pack_a ? 0 : TD_TILE_ROWS, row_bytes, size};
+    return (td_ahead){(uintptr_t)a->data + (uintptr_t)(height * row_bytes), b->pack_a ? 0 : height,
+                      row_bytes, size};
 }
 
 /* `a` starts at row `top` of the product, and ends before row `end`. */
@@ -162,13 +196,24 @@ static void multiply_rows(const td_blocking *b, const td_product *p, const ready
     s.c_stride = p->c_stride;
     s.accumulate = p->accumulate;
     for (int64_t i = top, rows; i < end; i += rows) {
-        rows = strip_rows(end - i);
-        s.a = td_matrix_at(b, a, i - top, 0);
+        rows = strip_rows(end - i, b->kernels->tile_rows);
+        s.a = *a;
+        s.a.data += (i - top) * a->row_stride * b->kernels->size;
         s.b = block->panels;
         s.c = p->c + i * p->c_stride * b->kernels->size;
         s.ahead = look_ahead(b, p, block, &s.a, p->m - i - rows);
         multiply_strip(b->kernels, &s, rows, p->n);
     }
+}
+
+static td_matrix copy_a(const td_gemm_kernels *kernels, char *to, td_matrix from, int64_t rows,
+                        int64_t depth)
+{
+    if (kernels->quad_rows)
+        return kernels->pack_quads_of_a(to, &from, rows, depth);
+    int64_t stride = align(depth, 16) | 16; /* no power of two, so that rows use all cache sets */
+    kernels->pack(&(td_panels){to, stride, 0}, &from, rows, depth);
+    return (td_matrix){to, stride, 1};
 }
 
 static void multiply_block(const td_blocking *b, const td_product *p, const ready_block *block,
@@ -178,19 +223,20 @@ static void multiply_block(const td_blocking *b, const td_product *p, const read
         multiply_rows(b, p, block, &p->a, 0, p->m);
         return;
     }
-    int64_t stride = align(p->k, 16) | 16; /* no power of two, so that rows use all cache sets */
-    for (int64_t top = 0; top < p->m; top += A_COPY_ROWS) {
-        int64_t end = td_min(top + A_COPY_ROWS, p->m);
-        td_matrix rows = td_matrix_at(b, &p->a, top, 0);
-        b->kernels->pack(&(td_panels){scratch, stride, 0}, &rows, end - top, p->k);
-        multiply_rows(b, p, block, &(td_matrix){scratch, stride, 1}, top, end);
+    /* Dense rows go a strip at a time, which then stays in L1. */
+    int64_t height = p->a.col_stride == 1 ? b->kernels->tile_rows : TD_A_COPY_ROWS;
+    for (int64_t top = 0; top < p->m; top += height) {
+        int64_t end = td_min(top + height, p->m);
+        td_matrix rows =
+            copy_a(b->kernels, scratch, td_matrix_at(b, &p->a, top, 0), end - top, p->k);
+        multiply_rows(b, p, block, &rows, top, end);
     }
 }
 
 /* If a block is one stretch of memory, then more of k, or the batch's next b, lies after it. */
 static uintptr_t after_dense_block(const td_blocking *b, const td_product *p)
 {
-    int64_t bytes = p->k * p->n * b->kernels->size;
+    int64_t bytes = p->k * p->n * b->kernels->operand_size;
     bool dense = (p->b.col_stride == 1 && p->b.row_stride == p->n) ||
                  (p->b.row_stride == 1 && p->b.col_stride == p->k);
     return dense && bytes >= PAGE_BYTES ? (uintptr_t)p->b.data + (uintptr_t)bytes : 0;
@@ -201,7 +247,7 @@ static void run_tiles(const td_blocking *b, const td_product *p, char *scratch)
     ready_block block = {{(char *)p->b.data, p->b.row_stride, b->kernels->tile_cols},
                          after_dense_block(b, p)};
     if (b->pack_b) {
-        td_packed copy = {.band = scratch + A_SCRATCH_BYTES, .cols = p->n};
+        td_packed copy = {.band = scratch + TD_A_COPY_BYTES, .cols = p->n};
         block.panels = td_packed_panels(b, &copy, 0, p->k, 0);
         b->kernels->pack(&block.panels, &p->b, p->k, p->n);
     }
@@ -210,7 +256,7 @@ static void run_tiles(const td_blocking *b, const td_product *p, char *scratch)
 
 static void run_dots(const td_blocking *b, td_product *p, char *scratch)
 {
-    if (p->a.col_stride != 1) {
+    if (p->a.col_stride != 1 && !b->kernels->quad_rows) {
         b->kernels->pack(&(td_panels){scratch, align(p->k, b->kernels->lanes), 0}, &p->a, 1, p->k);
         p->a = (td_matrix){scratch, 0, 1};
     }
@@ -264,6 +310,6 @@ void td_gemm_serial(td_isa isa, td_dtype dtype, const td_product *product, void 
     if (product->m == 0 || product->n == 0)
         return;
     td_product p = *product;
-    td_blocking blocking = td_blocking_choose(isa, dtype, &p);
+    td_blocking blocking = td_blocking_choose(isa, dtype, dtype, &p);
     td_blocking_run(&blocking, &p, &(td_packed){0}, scratch);
 }

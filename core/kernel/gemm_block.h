@@ -21,7 +21,7 @@ typedef struct td_blocking {
 } td_blocking;
 
 /* Rewrites `product`, whose m and n are not 0, into the form that the blocking is for. */
-td_blocking td_blocking_choose(td_isa isa, td_dtype dtype, td_product *product);
+td_blocking td_blocking_choose(td_isa isa, td_dtype a_dtype, td_dtype b_dtype, td_product *product);
 
 /* A packed b is a sequence of bands of `depth` rows. Each band is a sequence of panels, so any
  * block is one stretch of memory. This is a window on one, from a block's first row and a panel's
@@ -32,6 +32,8 @@ typedef struct td_packed {
     int64_t col;  /* where the window starts */
 } td_packed;
 
+/* The rows that the first `rows` of b take up when packed. */
+int64_t td_packed_depth(const td_blocking *blocking, int64_t rows);
 /* The elements that one row of b takes up when packed. */
 int64_t td_packed_row(const td_blocking *blocking, int64_t cols);
 /* The panels of the window's band that starts at `row` and has `rows` rows, from `col` on. */
@@ -47,7 +49,8 @@ static inline td_matrix td_matrix_at(const td_blocking *blocking, const td_matri
                                      int64_t col)
 {
     int64_t offset = row * x->row_stride + col * x->col_stride;
-    return (td_matrix){x->data + offset * blocking->kernels->size, x->row_stride, x->col_stride};
+    return (td_matrix){x->data + offset * blocking->kernels->operand_size, x->row_stride,
+                       x->col_stride};
 }
 
 /* The length, a multiple of `unit`, that covers `total` evenly in the fewest steps of about `most`.

@@ -4,10 +4,14 @@
 
 #include "core/kernel/gemm.h"
 
-#define TD_TILE_ROWS 6
+#define TD_TILE_ROWS 6 /* the most */
 #define TD_MOST_TILE_VECTORS 4
-#define TD_MOST_DEPTH 256 /* terms in one running sum, and so rows in a block of b */
+#define TD_MOST_DEPTH 256                      /* terms in one running sum of floats */
+#define TD_MOST_DOT_DEPTH (32 * TD_MOST_DEPTH) /* `dots` keeps two vectors of running sums */
 #define TD_MOST_BLOCK_BYTES (384 << 10)
+#define TD_QUAD 4         /* 8-bit terms that a tile takes in one step */
+#define TD_A_COPY_ROWS 48 /* whole strips, and whole cache lines of a column */
+#define TD_A_COPY_BYTES (TD_GEMM_SCRATCH_BYTES - TD_MOST_BLOCK_BYTES)
 
 /* A matrix cut into panels of whole columns, each with dense rows. */
 typedef struct td_panels {
@@ -37,8 +41,13 @@ typedef struct td_strip {
 typedef void td_strip_fn(const td_strip *strip);
 
 typedef struct td_gemm_kernels {
-    /* Powers of two: bytes in an element, elements in a vector, and columns in a whole tile. */
+    /* Powers of two: bytes in an element of c, elements in a vector, and columns in a whole tile.
+     */
     int64_t size, lanes, tile_cols;
+    int64_t operand_size; /* bytes in an element of a or b */
+    int64_t tile_rows;
+    int64_t most_depth;  /* rows in a block of b */
+    double price;        /* of a multiply-add, beside that of a float of c's size */
     int64_t block_bytes; /* of a block of b, which should stay in L2 */
 
     td_strip_fn *strips[TD_TILE_ROWS][TD_MOST_TILE_VECTORS]; /* by rows - 1 and vectors - 1 */
@@ -46,13 +55,22 @@ typedef struct td_gemm_kernels {
     /* Copies into panels of `to->row_stride` columns, and pads rows with zeros to whole vectors. */
     void (*pack)(const td_panels *to, const td_matrix *from, int64_t rows, int64_t cols);
 
-    /* Products with m = 1. `dots` needs a dense `a` and dense columns in `b`. `axpys` needs dense
-     * rows in `b`, and room for a row of whole vectors in `sums`. */
+    /* Set for 8-bit operands, which tiles read only in a packed form whose elements are c's. In a
+     * panel, each TD_QUAD rows of b become `quad_rows`, and one more row follows them. */
+    int64_t quad_rows;
+    td_matrix (*pack_quads_of_a)(void *to, const td_matrix *from, int64_t rows, int64_t depth);
+
+    /* Products with m = 1. `dots` needs a dense `a`, unless it is 8-bit, and dense columns in `b`.
+     * `axpys` needs dense rows in `b`, and room for a row of whole vectors in `sums`. */
     void (*dots)(const td_product *product);
     void (*axpys)(const td_product *product, void *sums);
 
     /* to += from */
     void (*add)(void *to, const void *from, int64_t count);
 } td_gemm_kernels;
+
+typedef struct td_gemm_byte_kernels {
+    td_gemm_kernels by_sign[2][2]; /* whether a is signed, and whether b is */
+} td_gemm_byte_kernels;
 
 #endif

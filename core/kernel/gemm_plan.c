@@ -17,10 +17,11 @@ static double work(const td_gemm_plan *plan, int64_t m, int64_t n, int64_t k)
 {
     const td_gemm_kernels *kernels = plan->blocking.kernels;
     double rows = (double)m, cols = (double)n, depth = (double)k, lanes = (double)kernels->lanes;
-    double bytes = (rows * depth + depth * cols + rows * cols) * (double)kernels->size;
+    double bytes =
+        (rows + cols) * depth * (double)kernels->operand_size + rows * cols * (double)kernels->size;
     double multiplies =
         plan->blocking.method == TD_BY_TILES ? rows * depth * (cols / lanes + 1) : 0;
-    return multiplies + bytes / 4 + 200;
+    return multiplies * kernels->price + bytes / 4 + 200;
 }
 
 static td_matrix matrix_of(const td_view *view)
@@ -97,7 +98,8 @@ static int64_t count_slab_cols(const td_gemm_plan *plan)
         work(plan, SLAB_ROWS, p->n, p->k) < MOST_WORK)
         return 0;
     int64_t span = td_range_cut(p->k, b->depth, plan->rounds, 0).count;
-    int64_t most = td_max(SLAB_BYTES / b->kernels->size / span, b->kernels->tile_cols);
+    int64_t most =
+        td_max(SLAB_BYTES / b->kernels->size / td_packed_depth(b, span), b->kernels->tile_cols);
     return td_even_step(p->n, most, b->kernels->tile_cols);
 }
 
@@ -114,7 +116,7 @@ bool td_gemm_plan_init(td_gemm_plan *plan, td_isa isa, const td_gemm *g)
                                  .c = g->c.data,
                                  .c_stride = g->c.shape.dims[last]};
     merge_batch(plan, g);
-    plan->blocking = td_blocking_choose(isa, g->c.dtype, &plan->product);
+    plan->blocking = td_blocking_choose(isa, g->a.dtype, g->b.dtype, &plan->product);
     for (int i = 0; i < plan->batch_rank; i++) {
         td_batch_axis *axis = &plan->batch[i];
         if (g->a.shape.dims[last] == 0)
@@ -142,7 +144,7 @@ td_range td_range_cut(int64_t total, int64_t unit, int64_t cuts, int64_t index)
 static bool cut_finer(const td_gemm_plan *plan, int64_t n, bool packed, td_gemm_cuts *cuts)
 {
     const td_blocking *b = &plan->blocking;
-    int64_t strips = td_ceil_div(plan->product.m, TD_TILE_ROWS);
+    int64_t strips = td_ceil_div(plan->product.m, b->kernels->tile_rows);
     int64_t panels = td_ceil_div(n, b->kernels->tile_cols), blocks = td_ceil_div(n, b->width);
     int64_t rows = plan->product.m / cuts->rows, cols = n / cuts->cols;
     int64_t row_price = b->pack_b && !packed ? 4 : 1, col_price = b->pack_a ? 4 : 1;

@@ -19,13 +19,21 @@ KERNEL_FLAGS := $(KERNEL_LEVEL) -fno-math-errno -fno-trapping-math -ffp-contract
 $(addprefix $(BUILD)/obj/core/kernel/real/,transcendental.% special.%): \
     KERNEL_FLAGS += -fschedule-insns -Wno-ignored-optimization-argument
 
-# $(1) is the folder, $(2) the instruction set, and $(3) the bits of `real`, if any.
+# The 8-bit GEMM alone uses the dot-product extensions, and is picked only where the CPU has them.
+DOT_FLAGS_avx512 := -mavx512vnni
+DOT_FLAGS_neon := -march=armv8.2-a+dotprod
+$(foreach isa,$(ISAS),$(eval \
+    $(BUILD)/obj/core/kernel/isa/gemm_bytes.$(isa).o: KERNEL_FLAGS += $(DOT_FLAGS_$(isa))))
+
+# $(1) is the sources, $(2) the instruction set, $(3) a suffix for the objects, and $(4) its flag.
 define kernel_variant
-KERNEL_OBJECTS += $$(patsubst %.c,$$(BUILD)/obj/%.$(2)$(3:%=_f%).o,$$(wildcard core/kernel/$(1)/*.c))
-$$(BUILD)/obj/core/kernel/$(1)/%.$(2)$(3:%=_f%).o: core/kernel/$(1)/%.c
+KERNEL_OBJECTS += $(1:%.c=$(BUILD)/obj/%.$(2)$(3).o)
+$(1:%.c=$(BUILD)/obj/%.$(2)$(3).o): $(BUILD)/obj/%.$(2)$(3).o: %.c
 	@mkdir -p $$(@D)
-	$$(COMPILE) $$(KERNEL_FLAGS) $$(ISA_FLAGS_$(2)) -DTD_ISA=$(2) $(3:%=-DTD_REAL_BITS=%) -c -o $$@ $$<
+	$$(COMPILE) $$(KERNEL_FLAGS) $$(ISA_FLAGS_$(2)) -DTD_ISA=$(2) $(4) -c -o $$@ $$<
 endef
 
-$(foreach isa,$(ISAS),$(eval $(call kernel_variant,isa,$(isa),)) \
-    $(foreach bits,32 64,$(eval $(call kernel_variant,real,$(isa),$(bits)))))
+$(foreach isa,$(ISAS),$(eval $(call kernel_variant,$(wildcard core/kernel/isa/*.c),$(isa),,)) \
+    $(foreach bits,32 64, \
+        $(eval $(call kernel_variant,$(wildcard core/kernel/real/*.c),$(isa),_f$(bits),-DTD_REAL_BITS=$(bits))) \
+        $(eval $(call kernel_variant,core/kernel/real/gemm.c,$(isa),_u$(bits),-DTD_WORD_BITS=$(bits)))))

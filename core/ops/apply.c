@@ -45,8 +45,18 @@ static bool widens(td_typing types)
     return types == TD_TYPES_NUMBER || types == TD_TYPES_FLOAT || types == TD_TYPES_ACCUMULATE;
 }
 
+static bool all_bytes(const td_args *a)
+{
+    for (int i = 0; i < a->inputs; i++)
+        if (takes_part(a, i) && !td_is_byte(a->in[i]->dtype))
+            return false;
+    return true;
+}
+
 static void promote_inputs(td_builder *b, td_args *a)
 {
+    if (a->op->types == TD_TYPES_PRODUCT && all_bytes(a))
+        return;
     td_val *in = TD_SCRATCH(b, td_val, (size_t)a->inputs);
     for (int i = 0; in && i < a->inputs; i++) {
         in[i] = a->in[i];

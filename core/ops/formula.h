@@ -165,7 +165,8 @@ int64_t td_count_along(td_val x, td_axes axes);
 
 /* ---- Products (matmul.c) ---- */
 
-/* Of two operands of one dtype and of rank 2 or more; batch axes broadcast. Linear in each. */
+/* Of two operands of rank 2 or more; batch axes broadcast. The result has their promoted dtype, but
+ * is int32 if both are 8-bit integers. Linear in each. */
 td_val td_matmul(td_builder *b, td_val x, td_val y);
 /* Swaps the last two axes. Linear. */
 td_val td_transposed(td_builder *b, td_val x);

@@ -26,6 +26,9 @@
 #define TD_OPS_PRODUCTS(X) \
     X(matmul) X(tensordot) X(dot) X(outer) X(einsum)
 
+#define TD_OPS_QUANTIZED(X) \
+    X(quantize) X(dequantize) X(quantized_matmul)
+
 #define TD_OPS_UNARY(X) \
     X(abs) X(neg) X(sign) X(square) X(sqrt) X(rsqrt) X(reciprocal) X(exp) X(expm1) X(log) X(log2) \
     X(log10) X(log1p) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) \
@@ -62,6 +65,7 @@
     F("Index", TD_OPS_INDEX) \
     F("Sub-tensors", TD_OPS_SUBTENSORS) \
     F("Products", TD_OPS_PRODUCTS) \
+    F("Quantized", TD_OPS_QUANTIZED) \
     F("Unary", TD_OPS_UNARY) \
     F("Binary", TD_OPS_BINARY) \
     F("Compare", TD_OPS_COMPARE) \

@@ -1,8 +1,9 @@
 /* The matrix product. */
+#include "core/ops/matmul.h"
+
 #include <inttypes.h>
 
 #include "core/kernel/packed.h"
-#include "core/ops/formula.h"
 
 static td_gemm gemm_of(const td_launch *l)
 {
@@ -26,7 +27,8 @@ static double matmul_cost(const td_launch *l)
     const td_shape *a = &l->in[0].shape, *b = &l->in[1].shape;
     double results = (double)td_shape_count(&l->out->shape);
     double moved = (double)td_shape_count(a) + (double)td_shape_count(b) + results;
-    return results * (double)a->dims[a->rank - 1] / 16 + moved / 2;
+    return results * (double)a->dims[a->rank - 1] / (l->out->dtype == TD_INT64 ? 4 : 16) +
+           moved / 2;
 }
 
 static td_val matmul_jvp(td_builder *b, const td_node *s, const td_val *dx)
@@ -71,14 +73,28 @@ static td_shape batched(td_shape batch, int64_t rows, int64_t cols)
     return batch;
 }
 
+/* The dtype in which the GEMM reads the operands of a product of `dtype`. Bools are multiplied as
+ * numbers, so the count of true terms must not wrap to 0. */
+static td_dtype operand_dtype(td_dtype dtype, int64_t k)
+{
+    if (dtype == TD_BOOL)
+        return k <= UINT32_MAX ? TD_UINT8 : TD_INT64;
+    return dtype == TD_INT16 || dtype == TD_INT32 ? TD_INT32 : td_wide_dtype(dtype);
+}
+
 static td_val emit(td_builder *b, td_val x, td_val y, td_shape batch)
 {
     int64_t m = td_dim(x, -2), k = td_dim(x, -1), n = td_dim(y, -1);
     td_shape left = batched(batch, m, k), right = batched(batch, k, n), out = batched(batch, m, n);
-    td_val in[] = {td_broadcast(b, td_widen(b, x), &left), td_broadcast(b, td_widen(b, y), &right)};
-    td_val product =
-        td_emit(b, &(td_recipe){&td_op_matmul, in, 2, {{in[0]->dtype, &out}}, NULL, 0});
-    return td_cast(b, product, x->dtype);
+    td_dtype dtype = TD_INT32;
+    if (!td_is_byte(x->dtype) || !td_is_byte(y->dtype)) {
+        dtype = td_dtype_promote(x->dtype, y->dtype);
+        x = td_cast(b, x, operand_dtype(dtype, k));
+        y = td_cast(b, y, operand_dtype(dtype, k));
+    }
+    td_val in[] = {td_broadcast(b, x, &left), td_broadcast(b, y, &right)};
+    td_type sums = {td_is_byte(x->dtype) ? TD_INT32 : x->dtype, &out};
+    return td_cast(b, td_emit(b, &(td_recipe){&td_op_matmul, in, 2, .out = {sums}}), dtype);
 }
 
 /* A batch that shares its right operand is one tall product. That is faster, and makes the shared
@@ -97,7 +113,7 @@ td_val td_matmul(td_builder *b, td_val x, td_val y)
     return td_reshape(b, emit(b, x, y, (td_shape){0}), &out);
 }
 
-static bool can_multiply(td_builder *b, td_val x, td_val y)
+bool td_can_multiply(td_builder *b, td_val x, td_val y)
 {
     int64_t k = td_dim(x, -1), rows = td_dim(y, td_rank(y) > 1 ? -2 : 0);
     td_shape left = batch_of(x), right = batch_of(y), both;
@@ -113,28 +129,42 @@ static bool can_multiply(td_builder *b, td_val x, td_val y)
     return !td_broken(b);
 }
 
+td_val td_flagged(td_builder *b, td_val x, const td_attr *transpose)
+{
+    return transpose->integer && td_rank(x) > 1 ? td_transposed(b, x) : x;
+}
+
+td_val td_as_rows(td_builder *b, td_val x)
+{
+    return td_insert_axes(b, x, td_rank(x) == 1);
+}
+
+td_val td_as_columns(td_builder *b, td_val y)
+{
+    return td_insert_axes(b, y, (td_rank(y) == 1) << 1);
+}
+
+td_val td_without_vector_axes(td_builder *b, td_val product, td_val x, td_val y)
+{
+    td_axes last_two = (td_rank(x) == 1) | (td_rank(y) == 1) << 1;
+    return td_broken(b) ? product : td_remove_axes(b, product, last_two << (td_rank(product) - 2));
+}
+
 static td_val matmul_build(td_builder *b, const td_args *a)
 {
-    td_val in[2];
-    for (int i = 0; i < 2; i++)
-        in[i] = a->attr[i].integer && td_rank(a->in[i]) > 1 ? td_transposed(b, a->in[i]) : a->in[i];
-    if (!can_multiply(b, in[0], in[1]))
+    td_val x = td_flagged(b, a->in[0], &a->attr[0]), y = td_flagged(b, a->in[1], &a->attr[1]);
+    if (!td_can_multiply(b, x, y))
         return &b->poison;
-    if (!td_is_float(a->dtype))
-        return td_reject(b, TD_UNSUPPORTED, "cannot multiply %s matrices; cast them to a float",
-                         td_dtype_name(a->dtype));
-    /* A vector is a row on the left or a column on the right, and that axis is dropped after. */
-    bool row = td_rank(in[0]) == 1, column = td_rank(in[1]) == 1;
-    td_val y = td_matmul(b, td_insert_axes(b, in[0], row), td_insert_axes(b, in[1], column << 1));
-    return td_broken(b) ? y
-                        : td_remove_axes(b, y, (td_axes)(row | column << 1) << (td_rank(y) - 2));
+    return td_without_vector_axes(b, td_matmul(b, td_as_rows(b, x), td_as_columns(b, y)), x, y);
 }
 
 const td_op td_op_matmul = {
-    TD_OP("matmul", "`a @ b`, with batch axes broadcast. A flag swaps an operand's last two axes.",
+    TD_OP("matmul",
+          "`a @ b`, with batch axes broadcast. A flag swaps an operand's last two axes. "
+          "8-bit integers give int32.",
           "a", "b"),
     TD_ATTRS(TD_DEFAULT("transpose_a", BOOL, false), TD_DEFAULT("transpose_b", BOOL, false)),
-    .types = TD_TYPES_SAME,
+    .types = TD_TYPES_PRODUCT,
     .build = matmul_build,
     .run = matmul_run,
     .workspace = matmul_workspace,

@@ -24,6 +24,11 @@ static inline bool td_is_integer(td_dtype dtype)
     return dtype != TD_BOOL && !td_is_float(dtype);
 }
 
+static inline bool td_is_byte(td_dtype dtype)
+{
+    return dtype == TD_UINT8 || dtype == TD_INT8;
+}
+
 td_dtype td_dtype_promote(td_dtype a, td_dtype b);
 
 /* The range of bool or of an integer dtype. */

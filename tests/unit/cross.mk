@@ -21,7 +21,7 @@ test-neon: ## run the kernel tests for 64-bit Arm, under QEMU
 
 test-avx512: ## run the kernel tests with AVX-512 emulated on AVX2
 	@deploy/install-deps.sh build test emulation
-	@$(MAKE) --output-sync=target test-kernels BUILD=$(BUILD)/avx512 EMULATE_AVX512=1 \
+	@$(MAKE) --output-sync=target test-kernels BUILD=$(BUILD)/avx512 EMULATE_AVX512=1 DOT_FLAGS_avx512= \
 		ISA_FLAGS_avx512='-Og -g0 -mavx2 -mfma -Wno-psabi -include tests/unit/support/avx512_emulation.h'
 
 ifdef EMULATE_AVX512

@@ -1,65 +1,23 @@
-/* The GEMM's inner loops: register tiles, packing, and the two matrix-vector forms. */
-#include "core/base/arith.h"
-#include "core/kernel/gemm_kernels.h"
-#include "core/kernel/simd/simd.h"
+/* The GEMM's inner loops: register tiles, packing, and the two matrix-vector forms.
+ * They also serve int32 and int64, for which `real` is an unsigned integer. */
+#define TILE_ROWS TD_TILE_ROWS
 
-/* Three quarters of the registers hold the tile. The rest hold a row of b and an element of a. */
-#define TILE_VECTORS (TD_VECTOR_REGISTERS / 8)
+#include "core/kernel/gemm_tile.h"
 
 enum {
-    TILE_COLS = TILE_VECTORS * TD_LANES,
     STEPS_AT_ONCE = 4 / TILE_VECTORS, /* along k, so that a turn of the loop is 24 FMAs */
-    LINE = 64 / sizeof(real),
-    TO_L2 = 2, /* __builtin_prefetch's locality */
-    BAND = 8,  /* rows that are packed together */
+    BAND = 8,                         /* rows that are packed together */
     DOTS_AT_ONCE = 4,
     AXPYS_AT_ONCE = 8
 };
 
-/* The element need not exist. */
-TD_INLINE void prefetch(const real *base, int64_t offset)
-{
-    __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset * sizeof(real)), 0,
-                       TO_L2);
-}
-
-TD_INLINE int lanes_left(int64_t count)
-{
-    return (int)td_min(count, TD_LANES);
-}
-
-TD_INLINE void put_row(real *to, const real *from, int64_t count, bool accumulate)
-{
-    for (; count >= TD_LANES; count -= TD_LANES, to += TD_LANES, from += TD_LANES)
-        td_vec_store(to, accumulate ? td_vec_load(to) + td_vec_load(from) : td_vec_load(from));
-    if (count) {
-        td_vec v = td_vec_load_first(from, (int)count);
-        td_vec_store_first(to, accumulate ? td_vec_load_first(to, (int)count) + v : v, (int)count);
-    }
-}
-
-static void add(void *to, const void *from, int64_t count)
-{
-    put_row(to, from, count, true);
-}
-
-/* ---- Tiles. `rows` and `vectors` are constants, so `tile` lives in registers. ---- */
-
-typedef td_vec tile[TD_TILE_ROWS][TILE_VECTORS];
+/* ---- Tiles ---- */
 
 /* Where a tile has got to in k. Two pointers reach six rows of a with x86's scaled indices. */
 typedef struct cursor {
     const real *upper, *lower, *b;
     int64_t a_row, a_step, b_step;
 } cursor;
-
-/* Hides how a pointer moves, or gcc keeps an offset for each row and step, and runs out of room. */
-TD_INLINE const real *advance(const real *at, int64_t step)
-{
-    at += step;
-    __asm__("" : "+r"(at));
-    return at;
-}
 
 TD_INLINE void add_outer_product(tile sums, int rows, int vectors, cursor *at)
 {
@@ -85,37 +43,6 @@ TD_INLINE void add_outer_products(tile sums, int rows, int vectors, cursor *at, 
     TD_UNROLL
     for (int p = 0; p < count; p++)
         add_outer_product(sums, rows, vectors, at);
-}
-
-TD_INLINE void put_tile(real *c, int64_t stride, tile sums, int rows, int vectors, bool accumulate)
-{
-    TD_UNROLL
-    for (int i = 0; i < rows; i++, c += stride) {
-        TD_UNROLL
-        for (int j = 0; j < vectors; j++) {
-            real *to = c + j * TD_LANES;
-            td_vec_store(to, accumulate ? td_vec_load(to) + sums[i][j] : sums[i][j]);
-        }
-    }
-}
-
-/* Shared by all tiles, to keep their code small. */
-static __attribute__((noinline)) void put_edge(const td_strip *s, real *c, const real *edge,
-                                               int rows, int vectors)
-{
-    int64_t cols = (vectors - 1) * TD_LANES + s->last_lanes;
-    for (int i = 0; i < rows; i++)
-        put_row(c + i * s->c_stride, edge + i * TILE_COLS, cols, s->accumulate);
-}
-
-TD_INLINE void prefetch_tile(const real *c, int64_t stride, int rows, int vectors)
-{
-    TD_UNROLL
-    for (int i = 0; i < rows; i++, c = advance(c, stride)) {
-        TD_UNROLL
-        for (int j = vectors * TD_LANES - 1; j >= 0; j -= LINE)
-            prefetch(c, j);
-    }
 }
 
 TD_INLINE void sum_tile(tile sums, const td_strip *s, int64_t t, int rows, int vectors)
@@ -147,40 +74,6 @@ TD_INLINE void sum_tile(tile sums, const td_strip *s, int64_t t, int rows, int v
     if (left)
         add_outer_product(sums, rows, vectors, &at);
 }
-
-TD_INLINE void multiply_tile(const td_strip *s, int64_t t, int rows, int vectors)
-{
-    real *c = (real *)s->c + t * TILE_COLS;
-    tile sums;
-    prefetch_tile(c, s->c_stride, rows, vectors);
-    sum_tile(sums, s, t, rows, vectors);
-    if (s->last_lanes < TD_LANES) {
-        _Alignas(td_vec) real edge[TD_TILE_ROWS * TILE_COLS];
-        put_tile(edge, TILE_COLS, sums, rows, vectors, false);
-        put_edge(s, c, edge, rows, vectors);
-    } else if (s->accumulate) {
-        put_tile(c, s->c_stride, sums, rows, vectors, true);
-    } else {
-        put_tile(c, s->c_stride, sums, rows, vectors, false);
-    }
-}
-
-#if TILE_VECTORS == 4
-#define EACH_WIDTH(X, rows) X(rows, 1) X(rows, 2) X(rows, 3) X(rows, 4)
-#else
-#define EACH_WIDTH(X, rows) X(rows, 1) X(rows, 2)
-#endif
-#define EACH_TILE(X) \
-    EACH_WIDTH(X, 1) \
-    EACH_WIDTH(X, 2) EACH_WIDTH(X, 3) EACH_WIDTH(X, 4) EACH_WIDTH(X, 5) EACH_WIDTH(X, 6)
-
-#define DEFINE_STRIP(rows, vectors)                         \
-    static void strip_##rows##x##vectors(const td_strip *s) \
-    {                                                       \
-        for (int64_t t = 0; t < s->tiles; t++)              \
-            multiply_tile(s, t, rows, vectors);             \
-    }
-#define LIST_STRIP(rows, vectors) [rows - 1][vectors - 1] = strip_##rows##x##vectors,
 
 EACH_TILE(DEFINE_STRIP)
 
@@ -343,6 +236,10 @@ static void axpys(const td_product *p, void *sums)
 
 const td_gemm_kernels TD_VARIANT(td_gemm_kernels) = {
     .size = sizeof(real),
+    .operand_size = sizeof(real),
+    .tile_rows = TILE_ROWS,
+    .most_depth = TD_MOST_DEPTH,
+    .price = (real)0.5 > 0 ? 1 : sizeof(real) * sizeof(real) / 8,
     .lanes = TD_LANES,
     .tile_cols = TILE_COLS,
     .block_bytes = TD_VECTOR_BYTES == 64 ? TD_MOST_BLOCK_BYTES : 256 << 10,

@@ -2,7 +2,8 @@
  *
  * Files in isa/ get TD_VECTOR_BYTES and TD_VECTOR_REGISTERS. Files in real/ also get `real` and
  * td_vec, on which C's operators and subscripts work, and the functions below. No pointer needs
- * more alignment than a `real` has. */
+ * more alignment than a `real` has. With TD_WORD_BITS, `real` is an unsigned integer, which wraps.
+ */
 #ifndef TD_KERNEL_SIMD_H
 #define TD_KERNEL_SIMD_H
 
@@ -31,15 +32,18 @@
 #define TD_SIMD_REGISTERS_avx512 32
 #define TD_VECTOR_REGISTERS TD_PASTE(TD_SIMD_REGISTERS_, TD_ISA)
 
-#ifdef TD_REAL_BITS
+#if defined(TD_REAL_BITS) || defined(TD_WORD_BITS)
 
-#if TD_REAL_BITS == 32
+#ifdef TD_WORD_BITS
+typedef TD_PASTE(TD_PASTE(uint, TD_WORD_BITS), _t) real;
+#define TD_LANES (TD_VECTOR_BYTES * 8 / TD_WORD_BITS)
+#elif TD_REAL_BITS == 32
 typedef float real;
+#define TD_LANES (TD_VECTOR_BYTES / 4)
 #else
 typedef double real;
+#define TD_LANES (TD_VECTOR_BYTES / 8)
 #endif
-
-#define TD_LANES (TD_VECTOR_BYTES * 8 / TD_REAL_BITS)
 
 typedef real td_vec __attribute__((vector_size(TD_VECTOR_BYTES)));
 typedef real td_unaligned_vec __attribute__((vector_size(TD_VECTOR_BYTES), aligned(sizeof(real))));
@@ -74,7 +78,9 @@ TD_INLINE real td_vec_sum(td_vec v);
 /* Exchanges v[i][j] and v[j][i]. */
 TD_INLINE void td_vec_transpose(td_vec v[TD_LANES]);
 
-#if TD_VECTOR_BYTES == 64
+#if defined(TD_WORD_BITS)
+#include "core/kernel/simd/portable.h"
+#elif TD_VECTOR_BYTES == 64
 #include "core/kernel/simd/avx512.h"
 #elif TD_VECTOR_BYTES == 32
 #include "core/kernel/simd/avx2.h"

@@ -8,7 +8,7 @@
 
 enum {
     GUARD = 256,
-    FILL = 0xff /* a NaN, so reading what was never written shows in the result */
+    FILL = 0xff /* a NaN or -1, so reading what was never written shows in the result */
 };
 
 typedef enum layout {
@@ -41,6 +41,23 @@ static double element(const td_view *v, int64_t offset)
     return v->dtype == TD_FLOAT32 ? ((float *)v->data)[offset] : ((double *)v->data)[offset];
 }
 
+static uint64_t whole_element(const td_view *v, int64_t offset)
+{
+    return (uint64_t)td_load_integer(v->dtype, v->data + offset * (int64_t)td_dtype_size(v->dtype));
+}
+
+/* Integers take their whole range, and half of them lie at its ends. */
+static void store_random(td_dtype dtype, void *to)
+{
+    if (td_is_float(dtype)) {
+        td_store_real(dtype, to, random_real(&seed, -1, 1));
+        return;
+    }
+    uint64_t bits = random_bits(&seed);
+    int64_t end = bits & 2 ? td_dtype_min(dtype) : td_dtype_max(dtype);
+    td_store_integer(dtype, to, bits & 1 ? end : (int64_t)random_bits(&seed));
+}
+
 /* Random elements, in a block of the exact size so that a sanitizer sees any read beyond it. */
 static operand operand_new(td_dtype dtype, const problem *p, int side)
 {
@@ -66,7 +83,7 @@ static operand operand_new(td_dtype dtype, const problem *p, int side)
     size_t size = td_dtype_size(dtype);
     char *memory = malloc(count ? (size_t)count * size : 1);
     for (int64_t i = 0; i < count; i++)
-        td_store_real(dtype, memory + (size_t)i * size, random_real(&seed, -1, 1));
+        store_random(dtype, memory + (size_t)i * size);
     v.data = memory + (size_t)first * size;
     return (operand){v, memory};
 }
@@ -113,6 +130,19 @@ static char *run(td_ctx *cx, td_gemm g, bool packed)
     return g.c.data;
 }
 
+/* `a` and `b` are the offsets of the first terms. */
+static void check_exact(const td_ctx *cx, const td_gemm *g, int64_t index, int64_t a, int64_t b)
+{
+    uint64_t want = 0, mask = g->c.dtype == TD_INT32 ? UINT32_MAX : UINT64_MAX;
+    for (int64_t p = 0; p < g->a.shape.dims[3]; p++)
+        want += whole_element(&g->a, a + p * g->a.strides[3]) *
+                whole_element(&g->b, b + p * g->b.strides[2]);
+    if ((whole_element(&g->c, index) ^ want) & mask)
+        fail_msg("%s %s%s @ %s%s is wrong at %s", td_isa_name(cx->isa), td_dtype_name(g->a.dtype),
+                 td_shape_show(&g->a.shape).text, td_dtype_name(g->b.dtype),
+                 td_shape_show(&g->b.shape).text, td_position_show(&g->c.shape, index).text);
+}
+
 /* Rounding errors grow like the square root of k, as do the sums; one wrong term is far larger. */
 static void check_element(const td_ctx *cx, const td_gemm *g, int64_t index)
 {
@@ -121,6 +151,10 @@ static void check_element(const td_ctx *cx, const td_gemm *g, int64_t index)
     int64_t item = index / dims[3] / dims[2], outer = item / dims[1], inner = item % dims[1];
     int64_t a = outer * as[0] + inner * as[1] + i * as[2];
     int64_t b = outer * bs[0] + inner * bs[1] + j * bs[3];
+    if (!td_is_float(g->c.dtype)) {
+        check_exact(cx, g, index, a, b);
+        return;
+    }
     double want = 0, got = element(&g->c, index);
     for (int64_t p = 0; p < k; p++)
         want += element(&g->a, a + p * as[3]) * element(&g->b, b + p * bs[2]);
@@ -137,7 +171,8 @@ static void check_values(const td_ctx *cx, const td_gemm *g)
     int64_t count = td_shape_count(&g->c.shape);
     int64_t step = 1 + count * g->a.shape.dims[3] / 1000000;
     for (int64_t i = 0; i < count; i++)
-        if (isnan(element(&g->c, i)))
+        if (td_is_float(g->c.dtype) ? isnan(element(&g->c, i))
+                                    : whole_element(&g->c, i) == UINT64_MAX)
             check_element(cx, g, i);
     for (int64_t i = count - 1; i >= 0; i -= random_integer(&seed, 1, step))
         check_element(cx, g, i);
@@ -147,9 +182,10 @@ static void check_values(const td_ctx *cx, const td_gemm *g)
 static td_ctx *pools[3];
 
 /* Checks values on one worker, then that more workers, and packing, change no bit. */
-static void check_as(td_dtype dtype, problem p)
+static void check_as(td_dtype a_dtype, td_dtype b_dtype, problem p)
 {
-    operand a = operand_new(dtype, &p, 0), b = operand_new(dtype, &p, 1);
+    operand a = operand_new(a_dtype, &p, 0), b = operand_new(b_dtype, &p, 1);
+    td_dtype dtype = td_is_byte(a_dtype) ? TD_INT32 : a_dtype;
     td_shape shape = a.view.shape;
     shape.dims[3] = p.n;
     td_gemm g = {.a = a.view, .b = b.view, .c = td_view_dense(dtype, &shape, NULL)};
@@ -169,10 +205,25 @@ static void check_as(td_dtype dtype, problem p)
     free(b.memory);
 }
 
+static td_dtype either(td_dtype one, td_dtype other)
+{
+    return random_bits(&seed) & 1 ? one : other;
+}
+
+static void check_bytes(problem p)
+{
+    td_dtype a_dtype = either(TD_INT8, TD_UINT8);
+    check_as(a_dtype, either(TD_INT8, TD_UINT8), p);
+}
+
+/* The wide integers share the floats' source, so they take turns. */
 static void check(problem p)
 {
-    check_as(TD_FLOAT32, p);
-    check_as(TD_FLOAT64, p);
+    check_as(TD_FLOAT32, TD_FLOAT32, p);
+    check_as(TD_FLOAT64, TD_FLOAT64, p);
+    check_bytes(p);
+    td_dtype wide = either(TD_INT32, TD_INT64);
+    check_as(wide, wide, p);
 }
 
 static void check_both_majors(int64_t m, int64_t n, int64_t k)
@@ -234,8 +285,9 @@ static void several_blocks_and_pieces(void **state)
 static void b_packed_once_for_all_pieces(void **state)
 {
     (void)state;
-    check_as(TD_FLOAT64, (problem){515, 135, 1300, .layouts = {ROW_MAJOR, COL_MAJOR}});
-    check_as(TD_FLOAT64, (problem){513, 290, 270, .batch = {2}});
+    check_as(TD_FLOAT64, TD_FLOAT64, (problem){515, 135, 1300, .layouts = {ROW_MAJOR, COL_MAJOR}});
+    check_as(TD_FLOAT64, TD_FLOAT64, (problem){513, 290, 270, .batch = {2}});
+    check_bytes((problem){513, 170, .k = 2201});
 }
 
 static void matrix_and_vector(void **state)
@@ -253,6 +305,41 @@ static void long_k_is_split(void **state)
     check((problem){1, 1, .k = 300001});
     check_both_majors(10, 13, 20011);
     check((problem){5, 20, 9001, .layouts = {COL_MAJOR, ROW_MAJOR}, .batch = {3}});
+}
+
+static void bytes_of_every_sign_and_depth(void **state)
+{
+    (void)state;
+    static const int64_t depths[] = {3, 4, 15, 16, 17, 63, 64, 65, 1023, 1024, 1025, 2048};
+    for (size_t i = 0; i < TD_COUNT_OF(depths); i++)
+        for (int mix = 0; mix < 16; mix++)
+            check_as(mix & 1 ? TD_INT8 : TD_UINT8, mix & 2 ? TD_INT8 : TD_UINT8,
+                     (problem){i % 3 ? 7 : 1, i % 4 ? 67 : 1, depths[i],
+                               .layouts = {mix >> 2 & 1, mix >> 3}});
+    check_bytes((problem){50, 400, 1100, .layouts = {COL_MAJOR, PADDED}});
+}
+
+/* Any 16-bit sum of two such products would saturate, and the longest wrap int32. */
+static void extreme_bytes_do_not_saturate(void **state)
+{
+    (void)state;
+    static const struct {
+        td_dtype dtype;
+        int value;
+    } ends[] = {{TD_UINT8, 255}, {TD_INT8, 127}, {TD_INT8, -128}};
+    for (int i = 0; i < 18; i++) {
+        int64_t k = i < 9 ? 64 : 140000;
+        uint8_t a = (uint8_t)ends[i % 3].value, b = (uint8_t)ends[i / 3 % 3].value;
+        td_gemm g = {.a = {(char *)&a, ends[i % 3].dtype, {2, {2, k}}, {0}},
+                     .b = {(char *)&b, ends[i / 3 % 3].dtype, {2, {k, 2}}, {0}},
+                     .c = td_view_dense(TD_INT32, &(td_shape){2, {2, 2}}, NULL)};
+        FOR_EACH_ISA (pools[1]) {
+            g.c.data = run(pools[1], g, false);
+            assert_int_equal((uint32_t)whole_element(&g.c, 3),
+                             (uint32_t)(k * ends[i % 3].value * ends[i / 3 % 3].value));
+            guarded_free(g.c.data, result_bytes(&g));
+        }
+    }
 }
 
 static td_gemm broadcast_product(int64_t m, int64_t n, int64_t k, const float *a, const float *b)
@@ -366,6 +453,8 @@ int main(void)
         cmocka_unit_test(b_packed_once_for_all_pieces),
         cmocka_unit_test(matrix_and_vector),
         cmocka_unit_test(long_k_is_split),
+        cmocka_unit_test(bytes_of_every_sign_and_depth),
+        cmocka_unit_test(extreme_bytes_do_not_saturate),
         cmocka_unit_test(long_sums_stay_accurate),
         cmocka_unit_test(workspace_is_bounded),
         CONTEXT_TEST(cancelling_stops_an_endless_product),

@@ -1,0 +1,196 @@
+/* Affine quantization, in which the integer q stands for (q - zero_point) * scale. */
+#include <math.h>
+
+#include "core/ops/matmul.h"
+
+/* The most products of two bytes whose sum always fits int32. */
+#define MOST_INT32_TERMS (INT32_MAX / (UINT8_MAX * UINT8_MAX))
+
+/* Gives a scale or zero point the rank of `shape`, to which it must broadcast. A vector lies along
+ * `axis`, unless that is negative. */
+static td_val aligned(td_builder *b, td_val x, const td_shape *shape, int axis, const char *name)
+{
+    td_shape placed = *shape, both;
+    if (td_count(x) == 1 && td_rank(x) <= 1)
+        return td_reshape(b, x, &(td_shape){0});
+    if (td_rank(x) == 1 && axis >= 0) {
+        if (td_count(x) != shape->dims[axis])
+            return td_reject(b, TD_SHAPE_MISMATCH,
+                             "%s is %s, but axis %d of %s needs 1 or %lld values", name, TD_SHOW(x),
+                             axis, td_shape_show(shape).text, (long long)shape->dims[axis]);
+        for (int i = 0; i < placed.rank; i++)
+            placed.dims[i] = i == axis ? placed.dims[i] : 1;
+        return td_reshape(b, x, &placed);
+    }
+    if (td_rank(x) == 1 && shape->rank > 1)
+        return td_reject(b, TD_SHAPE_MISMATCH, "%s is %s: give the axis of %s that it lies along",
+                         name, TD_SHOW(x), td_shape_show(shape).text);
+    if (!td_shape_broadcast(x->shape, shape, &both) || !td_shape_equal(&both, shape))
+        return td_reject(b, TD_SHAPE_MISMATCH, "%s is %s, which does not broadcast to %s", name,
+                         TD_SHOW(x), td_shape_show(shape).text);
+    return x;
+}
+
+static td_val checked_zero(td_builder *b, td_val zero, td_dtype of, const char *name)
+{
+    return td_require_range(b, zero, td_dtype_min(of), td_dtype_max(of), name);
+}
+
+static td_val checked_scale(td_builder *b, td_val scale, td_dtype dtype, bool divides,
+                            const char *name)
+{
+    scale = td_cast(b, scale, dtype);
+    td_val ok = td_lt(b, td_abs(b, scale), td_scalar(b, INFINITY));
+    ok = divides ? td_and(b, ok, td_ne(b, scale, td_scalar(b, 0))) : ok;
+    return td_require(b, scale, ok, TD_BAD_REQUEST, "is out of range: %s is a finite number%s",
+                      name, divides ? " other than 0" : "");
+}
+
+/* float32 is exact on any integers that do not saturate a narrower dtype than int32. */
+static td_val quantized(td_builder *b, td_val x, td_val scale, td_val zero, td_dtype dtype)
+{
+    td_val steps = td_unary(b, &td_op_round, td_div(b, x, scale));
+    steps = dtype == TD_INT32 ? td_cast(b, steps, TD_FLOAT64) : steps;
+    return td_cast(b, td_add(b, steps, zero), dtype);
+}
+
+static bool is_quantized(td_dtype dtype)
+{
+    return td_is_integer(dtype) && dtype != TD_INT64;
+}
+
+static int channel_axis(td_builder *b, const td_attr *axis, td_val x)
+{
+    return axis->given ? td_axis(b, axis->integer, td_rank(x)) : -1;
+}
+
+static td_val quantize_build(td_builder *b, const td_args *a)
+{
+    td_dtype dtype = a->attr[0].given ? a->attr[0].dtype : TD_INT8;
+    if (!is_quantized(dtype))
+        return td_reject(b, TD_BAD_DTYPE, "dtype is int8, uint8, int16 or int32, and not %s",
+                         td_dtype_name(dtype));
+    td_val x = a->in[0];
+    int axis = channel_axis(b, &a->attr[1], x);
+    if (td_broken(b))
+        return &b->poison;
+    td_val scale = checked_scale(b, a->in[1], td_wide_dtype(a->dtype), true, "scale");
+    td_val zero = checked_zero(b, a->in[2], dtype, "zero_point");
+    return quantized(b, x, aligned(b, scale, x->shape, axis, "scale"),
+                     aligned(b, zero, x->shape, axis, "zero_point"), dtype);
+}
+
+const td_op td_op_quantize = {
+    TD_OP("quantize",
+          "`x / scale`, rounded half to even, plus the zero point, and saturated. A scale or zero "
+          "point is one number, or a vector along `axis`.",
+          "x", "scale", "zero_point"),
+    TD_ATTRS(TD_DEFAULT_TEXT("dtype", DTYPE, "int8"), TD_OPTIONAL("axis", INT)),
+    TD_DISCRETE,
+    .types = TD_TYPES_FLOAT,
+    .exempt = 1 << 2,
+    .build = quantize_build,
+};
+
+static td_val dequantize_build(td_builder *b, const td_args *a)
+{
+    td_val q = a->in[0];
+    if (!q->untyped && !td_is_integer(q->dtype))
+        return td_reject(b, TD_BAD_DTYPE, "q holds integers, and not %s", td_dtype_name(q->dtype));
+    int axis = channel_axis(b, &a->attr[0], q);
+    if (td_broken(b))
+        return &b->poison;
+    td_dtype dtype = is_quantized(q->dtype) ? q->dtype : TD_INT32;
+    td_dtype exact = dtype == TD_INT32 ? TD_FLOAT64 : TD_FLOAT32;
+    td_val scale = aligned(b, a->in[1], q->shape, axis, "scale");
+    td_val zero =
+        aligned(b, checked_zero(b, a->in[2], dtype, "zero_point"), q->shape, axis, "zero_point");
+    q = is_quantized(q->dtype) ? q : checked_zero(b, q, dtype, "q");
+    return td_mul(b, td_cast(b, td_sub(b, td_cast(b, q, exact), zero), TD_FLOAT32), scale);
+}
+
+const td_op td_op_dequantize = {
+    TD_OP("dequantize",
+          "`(q - zero_point) * scale`, as float32. A scale or zero point is one number, or a "
+          "vector along `axis`.",
+          "q", "scale", "zero_point"),
+    TD_ATTRS(TD_OPTIONAL("axis", INT)),
+    .build = dequantize_build,
+};
+
+/* ---- quantized_matmul ---- */
+
+typedef struct affine {
+    td_val scale, zero; /* float64 */
+} affine;
+
+/* From inputs `first` and the next. */
+static affine affine_of(td_builder *b, const td_args *a, int first, td_dtype dtype,
+                        const td_shape *shape, int axis, bool divides)
+{
+    const char *const *names = &a->op->signature.inputs[first];
+    td_val scale = checked_scale(b, a->in[first], TD_FLOAT64, divides, names[0]);
+    td_val zero = td_cast(b, checked_zero(b, a->in[first + 1], dtype, names[1]), TD_FLOAT64);
+    return (affine){aligned(b, scale, shape, axis, names[0]),
+                    aligned(b, zero, shape, axis, names[1])};
+}
+
+/* The shape of one value for each line of `x` along its axis `summed`, counted from the end. */
+static td_shape per_line(td_val x, int summed)
+{
+    td_shape shape = *x->shape;
+    shape.dims[shape.rank + summed] = 1;
+    return shape;
+}
+
+static td_val exact_product(td_builder *b, td_val x, td_val y)
+{
+    if (td_dim(x, -1) <= MOST_INT32_TERMS)
+        return td_cast(b, td_matmul(b, x, y), TD_FLOAT64);
+    return td_matmul(b, td_cast(b, x, TD_FLOAT64), td_cast(b, y, TD_FLOAT64));
+}
+
+/* (x - x_zero) @ (y - y_zero), from the product of the bytes and the sums of their rows and
+ * columns. Every value is a whole number that float64 holds. */
+static td_val centred_product(td_builder *b, td_val x, td_val x_zero, td_val y, td_val y_zero)
+{
+    int64_t k = td_dim(x, -1);
+    td_val rows = exact_product(b, x, td_full(b, TD_INT8, &(td_shape){2, {k, 1}}, 1));
+    td_val columns = exact_product(b, td_full(b, TD_INT8, &(td_shape){2, {1, k}}, 1), y);
+    columns = td_sub(b, columns, td_scale(b, y_zero, (double)k));
+    return td_sub(b, td_sub(b, exact_product(b, x, y), td_mul(b, rows, y_zero)),
+                  td_mul(b, x_zero, columns));
+}
+
+static td_val quantized_matmul_build(td_builder *b, const td_args *a)
+{
+    td_val left = td_flagged(b, a->in[0], &a->attr[0]),
+           right = td_flagged(b, a->in[3], &a->attr[1]);
+    if (!td_is_byte(left->dtype) || !td_is_byte(right->dtype))
+        return td_reject(b, TD_BAD_DTYPE,
+                         "a and b are int8 or uint8, and not %s and %s: use quantize",
+                         td_dtype_name(left->dtype), td_dtype_name(right->dtype));
+    if (!td_can_multiply(b, left, right))
+        return &b->poison;
+    td_val x = td_as_rows(b, left), y = td_as_columns(b, right);
+    if (td_broken(b))
+        return &b->poison;
+    td_shape rows = per_line(x, -1), columns = per_line(y, -2);
+    affine of_x = affine_of(b, a, 1, x->dtype, &rows, rows.rank - 2, false);
+    affine of_y = affine_of(b, a, 4, y->dtype, &columns, columns.rank - 1, false);
+    td_val sums = centred_product(b, x, of_x.zero, y, of_y.zero);
+    td_val real =
+        td_without_vector_axes(b, td_mul(b, sums, td_mul(b, of_x.scale, of_y.scale)), left, right);
+    affine out = affine_of(b, a, 6, x->dtype, real->shape, td_rank(real) - 1, true);
+    return quantized(b, real, out.scale, out.zero, x->dtype);
+}
+
+const td_op td_op_quantized_matmul = {
+    TD_OP("quantized_matmul",
+          "The exact product of two quantized operands, quantized to `a`'s dtype. A scale or zero "
+          "point is one number, or one for each row of `a`, or column of `b` or of the result.",
+          "a", "a_scale", "a_zero", "b", "b_scale", "b_zero", "out_scale", "out_zero"),
+    TD_ATTRS(TD_DEFAULT("transpose_a", BOOL, false), TD_DEFAULT("transpose_b", BOOL, false)),
+    TD_DISCRETE,
+    .build = quantized_matmul_build,
+};
