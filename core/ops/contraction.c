@@ -154,11 +154,6 @@ static td_factor product(const contraction *c, td_factor f, td_factor g, td_labe
 
 /* ---- All of them ---- */
 
-static bool is_byte(td_dtype dtype)
-{
-    return dtype == TD_INT8 || dtype == TD_UINT8;
-}
-
 /* Notes the sizes, and leaves each factor with only the labels that something else has too. Bytes
  * stay bytes for now, as they have a GEMM of their own. */
 static void prepare(contraction *c, td_factor *factors, int count, td_label_set *sets)
@@ -168,7 +163,7 @@ static void prepare(contraction *c, td_factor *factors, int count, td_label_set 
         c->sizes[label] = 1;
     for (td_factor *f = factors; f < factors + count; f++) {
         *f = distinct(c->b, *f);
-        f->x = is_byte(f->x->dtype) ? f->x : td_cast(c->b, f->x, c->dtype);
+        f->x = td_is_byte(f->x->dtype) ? f->x : td_cast(c->b, f->x, c->dtype);
         for (int axis = 0; axis < f->labels.count; axis++)
             c->sizes[f->labels.of[axis]] = td_dim(f->x, axis);
         seen_twice |= seen & set_of(f->labels);
@@ -182,7 +177,7 @@ static void prepare(contraction *c, td_factor *factors, int count, td_label_set 
 
 td_val td_contract(td_builder *b, td_factor *factors, int count, td_labels output)
 {
-    td_dtype given = factors->x->dtype, result = is_byte(given) && count > 1 ? TD_INT32 : given;
+    td_dtype given = factors->x->dtype, result = td_is_byte(given) && count > 1 ? TD_INT32 : given;
     contraction c = {b, output, td_is_integer(given) ? result : td_wide_dtype(given), {0}};
     td_label_set *sets = TD_SCRATCH(b, td_label_set, (size_t)count);
     td_pairing *steps = TD_SCRATCH(b, td_pairing, (size_t)count);

@@ -42,7 +42,7 @@ static td_val checked_scale(td_builder *b, td_val scale, td_dtype dtype, bool di
     scale = td_cast(b, scale, dtype);
     td_val ok = td_lt(b, td_abs(b, scale), td_scalar(b, INFINITY));
     ok = divides ? td_and(b, ok, td_ne(b, scale, td_scalar(b, 0))) : ok;
-    return td_require(b, scale, ok, TD_BAD_REQUEST, "is out of range: %s is a finite number%s",
+    return td_require(b, scale, ok, TD_BAD_ATTRIBUTE, "is out of range: %s is a finite number%s",
                       name, divides ? " other than 0" : "");
 }
 
