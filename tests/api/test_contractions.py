@@ -75,6 +75,13 @@ def test_a_chain_ending_in_a_vector_makes_only_vectors(api, rng, count):
     assert made == [("matmul", 30)] * (count - 1)
 
 
+def test_a_chain_is_split_at_its_narrowest(api):
+    sizes = [30, 35, 15, 5, 10, 20, 25]
+    inputs = {f"m{i}": np.ones(sizes[i : i + 2]) for i in range(6)}
+    made = steps(api, f'einsum("ab,bc,cd,de,ef,fg", {", ".join(inputs)})', **inputs)
+    assert sorted(np.prod(s["shape"]) for s in made) == [5 * 20, 5 * 25, 30 * 5, 35 * 5, 30 * 25]
+
+
 def test_thousands_of_operands(api):
     program = f'einsum("{",".join(["ij", "jk", "ki"] * 3000)}->ij", {", ".join(["x"] * 9000)})'
     assert_array_equal(api.run(program, x=np.eye(2)), np.eye(2))
@@ -125,7 +132,7 @@ def test_the_mean_of_integer_products_is_untyped(api):
     assert_array_equal(got, np.float32([[25100.5]]), strict=True)
 
 
-@pytest.mark.parametrize("dtype", ["float16"])
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int8", "int16", "int32", "int64", "float16"])
 @pytest.mark.parametrize("equation", ["ij,jk", "ij,ij", "ij,kl->ik", "ij,jk,kl"])
 def test_other_dtypes(api, rng, dtype, equation):
     high = {"bool": 2, "float16": 4, "int64": 2**40}.get(dtype, 127)
