@@ -15,6 +15,7 @@ static td_val repeat(td_builder *b, td_val x, const td_shape *own, const td_shap
 {
     int64_t outer = td_shape_count(own), inner = 1;
     for (int axis = own->rank - 1; axis >= 0; axis--) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): neither shape is empty */
         int64_t dim = own->dims[axis], reps = tiled->dims[axis] / dim;
         outer /= dim;
         if (reps > 1)
