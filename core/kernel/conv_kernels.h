@@ -24,6 +24,10 @@ typedef struct td_indexed_product {
     int64_t bias_stride;
 } td_indexed_product;
 
+typedef struct td_copy_axis {
+    int64_t count, to, from; /* the strides on each side */
+} td_copy_axis;
+
 typedef struct td_conv_kernels {
     int64_t size, lanes; /* bytes in an element, and elements in a vector */
 
@@ -32,6 +36,10 @@ typedef struct td_conv_kernels {
     /* For an `n` too small to fill vectors. It has no `terms` and no `bias`, and needs no room:
      *     c[i][j] = the sum over k of a[rows[i] + k] * b[j * b_stride + k] */
     void (*dots)(const td_indexed_product *product, int64_t b_stride);
+
+    /* Copies along three axes, the innermost first. It has loops only for the short rows that
+     * convolution is made of. Given others, it does nothing and returns false. */
+    bool (*copy_rows)(void *to, const void *from, const td_copy_axis axes[3]);
 
     /* Adds `parts` - 1 further arrays, `stride` apart, to the first, in order. */
     void (*add_parts)(void *first, int64_t count, int64_t parts, int64_t stride);

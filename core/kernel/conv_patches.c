@@ -82,33 +82,45 @@ int64_t td_padded_row(const td_layer *layer, int64_t count)
 
 /* ---- Copying ---- */
 
-typedef struct copy_axis {
-    int64_t count, to, from; /* strides in bytes */
-} copy_axis;
-
-/* Channels go outermost. Axes that run on from each other are merged first. */
-static void copy_grid(const td_layer *layer, const int64_t count[4], td_grid to, td_grid from)
+/* Innermost first, with channels last, and with axes that run on from each other merged. */
+static void list_axes(const int64_t count[4], const td_grid *to, const td_grid *from,
+                      td_copy_axis axes[4])
 {
     static const int inside_out[] = {3, 2, 0, 1};
-    const int64_t size = layer->kernels->size;
-    copy_axis axes[4] = {{1, 0, 0}, {1, 0, 0}, {1, 0, 0}, {1, 0, 0}}, *last = NULL;
+    td_copy_axis *last = NULL;
     for (int i = 0; i < 4; i++) {
         int axis = inside_out[i];
-        if (count[axis] == 1)
+        td_copy_axis next = {count[axis], to->strides[axis], from->strides[axis]};
+        axes[i] = (td_copy_axis){.count = 1};
+        if (next.count == 1)
             continue;
-        copy_axis next = {count[axis], to.strides[axis] * size, from.strides[axis] * size};
         if (last && next.to == last->to * last->count && next.from == last->from * last->count)
             last->count *= next.count;
         else
             *(last = last ? last + 1 : axes) = next;
     }
+}
+
+static void copy_planes(const td_layer *layer, char *to, char *from, const td_copy_axis axes[3])
+{
+    const int64_t size = layer->kernels->size;
+    if (layer->kernels->copy_rows(to, from, axes))
+        return;
+    for (int64_t i = 0; i < axes[2].count; i++)
+        td_copy_tile(
+            layer->isa, (size_t)size, axes[1].count, axes[0].count,
+            (td_plane){to + i * axes[2].to * size, axes[1].to * size, axes[0].to * size},
+            (td_plane){from + i * axes[2].from * size, axes[1].from * size, axes[0].from * size});
+}
+
+static void copy_grid(const td_layer *layer, const int64_t count[4], td_grid to, td_grid from)
+{
+    const int64_t size = layer->kernels->size;
+    td_copy_axis axes[4];
+    list_axes(count, &to, &from, axes);
     for (int64_t i = 0; i < axes[3].count; i++)
-        for (int64_t j = 0; j < axes[2].count; j++)
-            td_copy_tile(
-                layer->isa, (size_t)size, axes[1].count, axes[0].count,
-                (td_plane){to.data + i * axes[3].to + j * axes[2].to, axes[1].to, axes[0].to},
-                (td_plane){from.data + i * axes[3].from + j * axes[2].from, axes[1].from,
-                           axes[0].from});
+        copy_planes(layer, to.data + i * axes[3].to * size, from.data + i * axes[3].from * size,
+                    axes);
 }
 
 static td_grid block_grid(const td_patches *p, void *data, int64_t channel_stride)

@@ -30,7 +30,7 @@ static void pool_piece(void *arg, int64_t piece, void *scratch)
     }
 }
 
-bool td_pooling_run(td_ctx *cx, const td_pooling *p)
+static bool run(td_ctx *cx, const td_pooling *p)
 {
     bool backwards = td_pools_backwards(p->kind);
     const int64_t *dims = backwards ? p->image.shape.dims : p->windows.shape.dims;
@@ -49,4 +49,19 @@ bool td_pooling_run(td_ctx *cx, const td_pooling *p)
     j.cut.step[0] = j.kernels->lanes;
     j.boxes = td_cut_parts(&j.cut);
     return td_parallel(cx, td_ceil_div(j.boxes, j.boxes_per_piece), pool_piece, &j);
+}
+
+/* The loops are quick along rows, so an image of one column is laid on its side. */
+bool td_pooling_run(td_ctx *cx, const td_pooling *pooling)
+{
+    static const int sideways[] = {0, 1, 3, 2};
+    td_pooling p = *pooling;
+    if (p.image.shape.dims[3] == 1 && p.windows.shape.dims[3] == 1) {
+        td_view_permute(&p.image, sideways);
+        td_view_permute(&p.windows, sideways);
+        td_view_permute(&p.places, sideways);
+        p.slides[0] = pooling->slides[1];
+        p.slides[1] = pooling->slides[0];
+    }
+    return run(cx, &p);
 }

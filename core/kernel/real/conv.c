@@ -157,6 +157,60 @@ static void dots(const td_indexed_product *p, int64_t b_stride)
     }
 }
 
+/* ---- Copies. A row ends with a move that overlaps the one before it. ---- */
+
+/* Reads nothing past the last element that it takes. */
+TD_INLINE td_vec load_alternate(const real *from)
+{
+    td_vec low = td_vec_load(from), high = td_vec_load(from + TD_LANES - 1), v;
+    TD_UNROLL
+    for (int i = 0; i < TD_LANES; i++)
+        v[i] = 2 * i < TD_LANES ? low[2 * i] : high[2 * i - TD_LANES + 1];
+    return v;
+}
+
+TD_INLINE void move(real *to, const real *from, int unit, int step)
+{
+    if (step == 1)
+        memcpy(to, from, (size_t)unit * sizeof(real));
+    else
+        td_vec_store(to, load_alternate(from));
+}
+
+TD_INLINE void move_rows(real *to, const real *from, const td_copy_axis axes[3], int unit, int step)
+{
+    const td_copy_axis rows = axes[1], planes = axes[2];
+    const int64_t last = axes[0].count - unit;
+    for (int64_t plane = 0; plane < planes.count; plane++) {
+        for (int64_t row = 0; row < rows.count; row++) {
+            real *target = to + plane * planes.to + row * rows.to;
+            const real *source = from + plane * planes.from + row * rows.from;
+            move(target, source, unit, step);
+            for (int64_t i = unit; i < last; i += unit) {
+                move(target + i, source + i * step, unit, step);
+                __asm__ volatile(""); /* or the loop becomes a call to memcpy */
+            }
+            move(target + last, source + last * step, unit, step);
+        }
+    }
+}
+
+static bool copy_rows(void *to, const void *from, const td_copy_axis axes[3])
+{
+    bool dense = axes->to == 1 && axes->from == 1;
+    if (axes->to == 1 && axes->from == 2 && axes->count >= TD_LANES)
+        move_rows(to, from, axes, TD_LANES, 2);
+    else if (dense && axes->count >= TD_LANES)
+        move_rows(to, from, axes, TD_LANES, 1);
+    else if (dense && axes->count >= 4)
+        move_rows(to, from, axes, 4, 1);
+    else if (dense && axes->count >= 2)
+        move_rows(to, from, axes, 2, 1);
+    else
+        return false;
+    return true;
+}
+
 static void add_parts(void *first, int64_t count, int64_t parts, int64_t stride)
 {
     real *sums = first;
@@ -170,5 +224,6 @@ const td_conv_kernels TD_VARIANT(td_conv_kernels) = {
     .lanes = TD_LANES,
     .multiply = multiply,
     .dots = dots,
+    .copy_rows = copy_rows,
     .add_parts = add_parts,
 };

@@ -66,7 +66,7 @@ TD_INLINE void move_box(td_vec *vectors, const td_view *view, const td_box *box,
             image++;
         }
     }
-    int64_t runs = box->count[1], count = box->count[2], stride = count == 1 ? s[2] : s[3];
+    int64_t runs = box->count[1], count = box->count[2], stride = s[3];
     if (s[2] == count * stride) {
         count *= runs;
         runs = 1;
@@ -101,26 +101,28 @@ TD_INLINE overlap overlap_of(const td_slide *slide, int64_t window, int64_t low,
                      td_max(first, 0) >= low};
 }
 
-/* One window's visit to a box of the image. */
-typedef struct visit {
-    td_vec *image; /* the first that it covers */
-    int64_t stride;
-    td_bits here, down; /* the place of that one, and the step to the place below it */
+/* The visits of some neighbouring windows to a box of the image, all to as many rows and cols. */
+typedef struct visits {
+    int64_t count, step, rows, cols;
+    td_vec *image; /* the first element that is covered, */
+    int64_t here;  /* and its place */
+    int64_t box_width, width;
     td_vec *window, *place;
     bool opens;
     real area;
-} visit;
+} visits;
 
-TD_INLINE void visit_window(td_pooling_kind kind, visit v, int64_t rows, int64_t cols)
+TD_INLINE void visit_window(td_pooling_kind kind, const visits *v, int64_t index, td_bits first,
+                            int64_t rows, int64_t cols)
 {
-    bool fresh = v.opens && !td_pools_backwards(kind);
-    td_vec value = fresh ? td_vec_splat(kind == TD_POOL_MAX ? -INFINITY : 0) : *v.window;
-    td_vec where = fresh && kind == TD_POOL_MAX ? (td_vec)v.here : *v.place;
-    td_vec share = value / v.area, total = {0};
-    for (int64_t row = 0; row < rows; row++, v.image += v.stride, v.here += v.down) {
-        td_bits here = v.here;
-        td_vec sum = {0};
-        for (td_vec *x = v.image; x < v.image + cols; x++, here += 1) {
+    bool fresh = v->opens && !td_pools_backwards(kind);
+    td_vec value = fresh ? td_vec_splat(kind == TD_POOL_MAX ? -INFINITY : 0) : v->window[index];
+    td_vec where = fresh && kind == TD_POOL_MAX ? (td_vec)first : v->place[index];
+    td_vec share = value / v->area, total = {0};
+    for (int64_t row = 0; row < rows; row++, first += (place)v->width) {
+        td_vec *x = v->image + index * v->step + row * v->box_width, sum = {0};
+        td_bits here = first;
+        for (int64_t col = 0; col < cols; col++, x++, here += 1) {
             if (kind == TD_POOL_MAX) {
                 td_mask wins = (*x > value) | td_vec_is_nan(*x);
                 value = td_vec_select(wins, *x, value);
@@ -138,61 +140,73 @@ TD_INLINE void visit_window(td_pooling_kind kind, visit v, int64_t rows, int64_t
         total += sum;
     }
     if (!td_pools_backwards(kind))
-        *v.window = kind == TD_POOL_MEAN ? value + total / v.area : value;
+        v->window[index] = kind == TD_POOL_MEAN ? value + total / v->area : value;
     if (kind == TD_POOL_MAX)
-        *v.place = where;
+        v->place[index] = where;
 }
 
-TD_INLINE void visit_windows(td_pooling_kind kind, const td_pooling *p, td_box image,
-                             td_box windows, scratch_layout *s)
+TD_INLINE void visit_each(td_pooling_kind kind, visits v, int64_t rows, int64_t cols)
 {
-    const td_slide down = p->slides[0], across = p->slides[1];
-    const int64_t width = p->image.shape.dims[3];
-    visit v = {.stride = image.count[2],
-               .down = (td_bits){0} + (place)width,
-               .window = s->windows,
-               .place = s->places,
-               .area = (real)(down.taps * across.taps)};
-    for (int64_t i = 0; i < windows.count[1]; i++) {
-        overlap rows = overlap_of(&down, windows.start[1] + i, image.start[1], image.count[1]);
-        for (int64_t j = 0; j < windows.count[2]; j++, v.window++, v.place++) {
-            overlap cols = overlap_of(&across, windows.start[2] + j, image.start[2], v.stride);
-            if (rows.count <= 0 || cols.count <= 0)
-                continue;
-            v.image =
-                s->image + (rows.start - image.start[1]) * v.stride + (cols.start - image.start[2]);
-            v.here = (td_bits){0} + (place)(rows.start * width + cols.start);
-            v.opens = rows.opens && cols.opens;
-            /* The usual windows are so small that their loops must be unrolled. */
-            if (rows.count == 2 && cols.count == 2)
-                visit_window(kind, v, 2, 2);
-            else if (rows.count == 3 && cols.count == 3)
-                visit_window(kind, v, 3, 3);
-            else
-                visit_window(kind, v, rows.count, cols.count);
-        }
-    }
+    td_bits first = (td_bits){0} + (place)v.here;
+    for (int64_t i = 0; i < v.count; i++, first += (place)v.step)
+        visit_window(kind, &v, i, first, rows, cols);
 }
 
+/* The usual windows are so small that their loops must be unrolled. */
+TD_INLINE void visit_as(td_pooling_kind kind, const visits *v)
+{
+    if (v->rows == 1 && v->cols == 2)
+        visit_each(kind, *v, 1, 2);
+    else if (v->rows == 2 && v->cols == 2)
+        visit_each(kind, *v, 2, 2);
+    else if (v->rows == 3 && v->cols == 3)
+        visit_each(kind, *v, 3, 3);
+    else
+        visit_each(kind, *v, v->rows, v->cols);
+}
+
+static void visit(td_pooling_kind kind, const visits *v)
+{
+    if (kind == TD_POOL_MAX)
+        visit_as(TD_POOL_MAX, v);
+    else if (kind == TD_POOL_PICK)
+        visit_as(TD_POOL_PICK, v);
+    else if (kind == TD_POOL_MEAN)
+        visit_as(TD_POOL_MEAN, v);
+    else if (kind == TD_POOL_UNPICK)
+        visit_as(TD_POOL_UNPICK, v);
+    else
+        visit_as(TD_POOL_SPREAD, v);
+}
+
+/* In each row, the windows that the box's sides do not cut go together, and the others alone. */
 static void visit_box(const td_pooling *p, const td_box *image, const td_box *windows,
                       scratch_layout *s)
 {
-    switch (p->kind) {
-    case TD_POOL_MAX:
-        visit_windows(TD_POOL_MAX, p, *image, *windows, s);
-        break;
-    case TD_POOL_PICK:
-        visit_windows(TD_POOL_PICK, p, *image, *windows, s);
-        break;
-    case TD_POOL_MEAN:
-        visit_windows(TD_POOL_MEAN, p, *image, *windows, s);
-        break;
-    case TD_POOL_UNPICK:
-        visit_windows(TD_POOL_UNPICK, p, *image, *windows, s);
-        break;
-    case TD_POOL_SPREAD:
-        visit_windows(TD_POOL_SPREAD, p, *image, *windows, s);
-        break;
+    const td_slide *down = &p->slides[0], *across = &p->slides[1];
+    const int64_t top = image->start[1], left = image->start[2], count = windows->count[2];
+    visits v = {.step = across->stride,
+                .box_width = image->count[2],
+                .width = p->image.shape.dims[3],
+                .area = (real)(down->taps * across->taps)};
+    int64_t last_tap = td_tap_position(across, windows->start[2], across->taps - 1);
+    int64_t uncut = td_steps_below(left + v.box_width, last_tap, across->stride, count);
+    for (int64_t i = 0; i < windows->count[1]; i++) {
+        overlap rows = overlap_of(down, windows->start[1] + i, top, image->count[1]);
+        for (int64_t j = 0; rows.count > 0 && j < count; j += v.count) {
+            overlap cols = overlap_of(across, windows->start[2] + j, left, v.box_width);
+            v.count = cols.count == across->taps ? uncut - j : 1;
+            if (cols.count <= 0)
+                continue;
+            v.rows = rows.count;
+            v.cols = cols.count;
+            v.image = s->image + (rows.start - top) * v.box_width + (cols.start - left);
+            v.here = rows.start * v.width + cols.start;
+            v.window = s->windows + i * count + j;
+            v.place = s->places + i * count + j;
+            v.opens = rows.opens && cols.opens;
+            visit(p->kind, &v);
+        }
     }
 }
 
