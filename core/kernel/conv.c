@@ -6,6 +6,10 @@
 #include "core/kernel/conv_weight.h"
 #include "core/kernel/copy.h"
 
+enum {
+    PIECES_PER_WORKER = 2
+};
+
 typedef struct scratch_layout {
     char patches[TD_PADDED_BLOCK_BYTES];
     char sums[TD_PADDED_BLOCK_BYTES];
@@ -30,51 +34,80 @@ static void list_terms(const td_patches *patches, td_term *terms)
                                      *offset++};
 }
 
+/* What one piece works with. */
+typedef struct block {
+    td_patches patches;
+    td_term terms[TD_BLOCK_TAPS];
+    int64_t rows[TD_BLOCK_FILTERS], filters;
+    char *sums;
+} block;
+
+/* The sums gather in scratch, and the last part of them goes straight to the output if it can. */
+static void compute_group(const job *j, block *b, int64_t group, int64_t filter)
+{
+    const td_layer *layer = &j->layer;
+    int64_t pixels = td_volume(b->patches.pixels.count), stride = td_padded_row(layer, pixels);
+    char *in_place =
+        pixels >= layer->kernels->lanes ? td_patches_output(&b->patches, filter) : NULL;
+    td_indexed_product p = {.m = b->filters,
+                            .n = pixels,
+                            .rows = b->rows,
+                            .terms = b->terms,
+                            .b = b->patches.data,
+                            .c = b->sums,
+                            .c_stride = stride,
+                            .onto_stride = stride};
+    if (j->bias) {
+        p.bias_stride = j->bias->strides[0];
+        p.bias = j->bias->data + filter * p.bias_stride * layer->kernels->size;
+    }
+    for (int64_t part = 0, parts = td_cut_parts(&layer->taps); part < parts; part++) {
+        td_box taps = td_cut_part(&layer->taps, part);
+        if (td_patches_gather(&b->patches, group, &taps))
+            list_terms(&b->patches, b->terms);
+        p.k = td_volume(taps.count);
+        p.a =
+            td_grid_at(layer, &layer->weight, filter, taps.start[0], taps.start[1], taps.start[2]);
+        if (in_place && part == parts - 1) {
+            p.c = in_place;
+            p.c_stride = layer->output.strides[1];
+            p.exact = true;
+        }
+        layer->kernels->multiply(&p);
+        p.onto = b->sums;
+        p.bias = NULL;
+    }
+    if (!in_place)
+        td_patches_put_output(&b->patches, filter, p.m, b->sums);
+}
+
 static void output_piece(void *arg, int64_t piece, void *memory)
 {
     const job *j = arg;
     const td_layer *layer = &j->layer;
     scratch_layout *scratch = memory;
-    int64_t filter_parts = td_cut_parts(&layer->filters), tap_parts = td_cut_parts(&layer->taps);
+    int64_t filter_parts = td_cut_parts(&layer->filters);
     td_box filters = td_cut_part(&layer->filters, piece % filter_parts);
     td_box pixels = td_cut_part(&layer->pixels, piece / filter_parts);
-    td_patches patches;
-    td_patches_init(&patches, layer, &pixels, scratch->patches);
-
-    int64_t rows[TD_BLOCK_FILTERS];
-    td_term terms[TD_BLOCK_TAPS];
-    td_indexed_product p = {.m = filters.count[2],
-                            .n = td_volume(pixels.count),
-                            .rows = rows,
-                            .terms = terms,
-                            .b = scratch->patches,
-                            .c = scratch->sums,
-                            .c_stride = td_padded_row(layer, td_volume(pixels.count)),
-                            .bias_stride = j->bias ? j->bias->strides[0] : 0};
-    for (int64_t i = 0; i < p.m; i++)
-        rows[i] = i * layer->weight.strides[0];
-
-    for (int64_t group = filters.start[1]; group < filters.start[1] + filters.count[1]; group++) {
-        int64_t filter = group * layer->filters.total[2] + filters.start[2];
-        p.bias = j->bias ? j->bias->data + filter * p.bias_stride * layer->kernels->size : NULL;
-        for (int64_t part = 0; part < tap_parts; part++) {
-            td_box taps = td_cut_part(&layer->taps, part);
-            if (td_patches_gather(&patches, group, &taps))
-                list_terms(&patches, terms);
-            p.k = td_volume(taps.count);
-            p.a = td_grid_at(layer, &layer->weight, filter, taps.start[0], taps.start[1],
-                             taps.start[2]);
-            p.accumulate = part > 0;
-            layer->kernels->multiply(&p);
-        }
-        td_patches_put_output(&patches, filter, p.m, scratch->sums);
-    }
+    block b;
+    td_patches_init(&b.patches, layer, &pixels, scratch->patches);
+    b.sums = scratch->sums;
+    b.filters = filters.count[2];
+    for (int64_t i = 0; i < b.filters; i++)
+        b.rows[i] = i * layer->weight.strides[0];
+    for (int64_t group = filters.start[1]; group < filters.start[1] + filters.count[1]; group++)
+        compute_group(j, &b, group, group * layer->filters.total[2] + filters.start[2]);
 }
 
+/* Cuts along pixels and filters change no rounding, so they may suit the pool. */
 static bool compute_output(td_ctx *cx, job j)
 {
-    td_layer_cut(&j.layer, TD_LONG_PIECE / td_volume(j.layer.taps.total));
-    int64_t pieces = td_cut_parts(&j.layer.pixels) * td_cut_parts(&j.layer.filters);
+    td_layer *layer = &j.layer;
+    int64_t taps = td_volume(layer->taps.total);
+    int64_t share = td_volume(layer->pixels.total) * td_volume(layer->filters.total) /
+                    PIECES_PER_WORKER / td_pool_workers(cx->pool);
+    td_layer_cut(layer, td_min(TD_LONG_PIECE / taps, td_max(share, TD_SHORT_PIECE / taps)));
+    int64_t pieces = td_cut_parts(&layer->pixels) * td_cut_parts(&layer->filters);
     return td_parallel(cx, pieces, output_piece, &j);
 }
 

@@ -10,18 +10,17 @@ typedef struct td_term {
 } td_term;
 
 /* A matrix product whose operands are found through tables, so that their rows may overlap:
- *     c[i][j] = the sum over k of a[rows[i] + terms[k].a] * b[terms[k].b + j]
- * The rows of b and c have room for `n` rounded up to whole vectors. */
+ *     c[i][j] = onto[i][j] + bias[i] + the sum over k of a[rows[i] + terms[k].a] * b[terms[k].b +
+ * j] The rows of b, c and `onto` have room for `n` rounded up to whole vectors, unless `exact`. */
 typedef struct td_indexed_product {
     int64_t m, n, k;
     const int64_t *rows;
     const td_term *terms;
     const void *a, *b;
     void *c;
-    int64_t c_stride;
-    bool accumulate;  /* adds to c; */
-    const void *bias; /* or else, if not NULL, row i starts from bias[i * bias_stride] */
-    int64_t bias_stride;
+    const void *onto, *bias; /* optional */
+    int64_t c_stride, onto_stride, bias_stride;
+    bool exact; /* needs an `n` of a vector or more, and an `onto` that is not c */
 } td_indexed_product;
 
 typedef struct td_copy_axis {
@@ -33,8 +32,9 @@ typedef struct td_conv_kernels {
 
     void (*multiply)(const td_indexed_product *product);
 
-    /* For an `n` too small to fill vectors. It has no `terms` and no `bias`, and needs no room:
-     *     c[i][j] = the sum over k of a[rows[i] + k] * b[j * b_stride + k] */
+    /* For an `n` too small to fill vectors. It has no `terms` or `bias`, its `onto` is c or NULL,
+     * and it needs no room: c[i][j] = onto[i][j] + the sum over k of a[rows[i] + k] * b[j *
+     * b_stride + k] */
     void (*dots)(const td_indexed_product *product, int64_t b_stride);
 
     /* Copies along three axes, the innermost first. It has loops only for the short rows that

@@ -39,10 +39,11 @@ td_layer td_layer_of(td_isa isa, const td_conv *conv)
 
 enum {
     MOST_PIXELS = 2048,
-    FEW_PIXELS = 100,     /* images this small are set side by side, to fill vectors */
-    JOINT_PIXELS = 256,   /* up to this many */
-    FEWEST_ROWS = 4,      /* so that taps have rows to share */
-    SHORT_PIECE = 1 << 18 /* multiply-adds; light groups are put together up to this */
+    FEW_PIXELS = 100,        /* images this small are set side by side, to fill vectors */
+    JOINT_PIXELS = 256,      /* up to this many */
+    WANTED_PIXELS = 96,      /* to use each weight on; the filters are cut before these are */
+    FEWEST_ROWS = 4,         /* so that taps have rows to share */
+    JOINT_PRODUCTS = 1 << 18 /* multiply-adds; light groups are put together up to this */
 };
 
 static void cut_pixels(td_cut *cut, int64_t most)
@@ -63,7 +64,7 @@ void td_layer_cut(td_layer *layer, int64_t most_pairs)
 
     /* Filters come in whole vectors, which is what the weight's gradient fills. */
     int64_t lanes = layer->kernels->lanes, *step = layer->filters.step;
-    int64_t most = td_min(TD_BLOCK_FILTERS, td_max(most_pairs / JOINT_PIXELS, 2 * lanes));
+    int64_t most = td_min(TD_BLOCK_FILTERS, td_max(most_pairs / WANTED_PIXELS, 2 * lanes));
     int64_t filters = layer->filters.total[2];
     step[0] = 1;
     step[2] = td_min(td_step_within(td_ceil_div(filters, lanes), most / lanes) * lanes, filters);
@@ -71,7 +72,7 @@ void td_layer_cut(td_layer *layer, int64_t most_pairs)
     most = td_min(MOST_PIXELS, TD_BLOCK_BYTES / size / td_max(depth, step[2]));
     cut_pixels(&layer->pixels, td_min(most, td_max(most_pairs / step[2], 2 * lanes)));
     int64_t block = td_volume(layer->pixels.step) * depth * step[2];
-    step[1] = td_step_within(layer->filters.total[1], SHORT_PIECE / block);
+    step[1] = td_step_within(layer->filters.total[1], JOINT_PRODUCTS / block);
 }
 
 int64_t td_padded_row(const td_layer *layer, int64_t count)
@@ -139,6 +140,15 @@ static void copy_output(const td_patches *p, int64_t channel, int64_t channels, 
     output.data = td_grid_at(layer, &output, start[0], channel, start[1], start[2]);
     copy_grid(layer, (int64_t[]){count[0], channels, count[1], count[2]}, put ? output : block,
               put ? block : output);
+}
+
+char *td_patches_output(const td_patches *patches, int64_t channel)
+{
+    const td_grid *output = &patches->layer->output;
+    const int64_t *start = patches->pixels.start, *count = patches->pixels.count;
+    bool dense = count[0] == 1 && (count[1] == 1 || output->strides[2] == count[2]) &&
+                 (count[2] == 1 || output->strides[3] == 1);
+    return dense ? td_grid_at(patches->layer, output, start[0], channel, start[1], start[2]) : NULL;
 }
 
 void td_patches_put_output(const td_patches *patches, int64_t channel, int64_t count, void *rows)

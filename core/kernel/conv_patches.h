@@ -14,7 +14,8 @@
 /* The most that a block, or its product, takes up before rows are padded; and after. */
 #define TD_BLOCK_BYTES (256 << 10)
 #define TD_PADDED_BLOCK_BYTES (384 << 10)
-/* The multiply-adds in a piece of about a millisecond. */
+/* The multiply-adds in a piece of some twenty microseconds, and of about a millisecond. */
+#define TD_SHORT_PIECE (1 << 20)
 #define TD_LONG_PIECE (48 << 20)
 
 /* Elements by [image, channel, row, col], or by [filter, channel, row, col]. */
@@ -72,6 +73,9 @@ void td_patches_init(td_patches *patches, const td_layer *layer, const td_box *p
 /* Copies in the block for `taps` of a group. True if `offsets` has changed. */
 bool td_patches_gather(td_patches *patches, int64_t group, const td_box *taps);
 
+/* Where a channel of the output has the block's pixels, if they are dense and in order; else NULL.
+ */
+char *td_patches_output(const td_patches *patches, int64_t channel);
 /* Copy between `count` channels of the output and rows of `td_padded_row` elements, whose columns
  * are those of the block. */
 void td_patches_put_output(const td_patches *patches, int64_t channel, int64_t count, void *rows);

@@ -8,11 +8,10 @@
 #include "core/kernel/copy.h"
 
 enum {
-    DEPTH = 256,              /* pixels in one running sum */
-    WANTED_PIECES = 32,       /* of a round, if there is work for them */
-    SHORTEST_PIECE = 1 << 20, /* multiply-adds */
-    FEWEST_PIXELS = 512,      /* of a part, which must pay for its own copy of the sums */
-    GATHER_COST = 4,          /* of an element of a block, in multiply-adds for each lane */
+    DEPTH = 256,         /* pixels in one running sum */
+    WANTED_PIECES = 32,  /* of a round, if there is work for them */
+    FEWEST_PIXELS = 512, /* of a part, which must pay for its own copy of the sums */
+    GATHER_COST = 4,     /* of an element of a block, in multiply-adds for each lane */
     SUM_PIECE = 2048
 };
 
@@ -49,7 +48,7 @@ static job job_of(td_isa isa, const td_conv *conv)
         pixels * td_volume(layer->taps.step) * step[1] * (step[2] + GATHER_COST * lanes);
     int64_t blocks = td_cut_parts(&layer->pixels);
     int64_t cells = td_cut_parts(&layer->taps) * td_cut_parts(&layer->filters);
-    int64_t fewest = td_max(SHORTEST_PIECE / block, td_ceil_div(FEWEST_PIXELS, pixels));
+    int64_t fewest = td_max(TD_SHORT_PIECE / block, td_ceil_div(FEWEST_PIXELS, pixels));
     j.parts = td_max(1, td_min(td_ceil_div(WANTED_PIECES, cells), blocks / fewest));
     j.span = td_step_within(td_ceil_div(blocks, j.parts), TD_LONG_PIECE / block);
     j.parts = td_min(j.parts, td_ceil_div(blocks, j.span));
@@ -61,15 +60,12 @@ static job job_of(td_isa isa, const td_conv *conv)
 static td_plane output_rows(const td_patches *patches, int64_t channel, int64_t count, char *room)
 {
     const td_layer *layer = patches->layer;
-    const td_box *box = &patches->pixels;
-    const int64_t *strides = layer->output.strides, size = layer->kernels->size;
-    if (box->count[0] == 1 && (box->count[1] == 1 || strides[2] == box->count[2]) &&
-        (box->count[2] == 1 || strides[3] == 1))
-        return (td_plane){
-            td_grid_at(layer, &layer->output, box->start[0], channel, box->start[1], box->start[2]),
-            strides[1] * size, size};
+    const int64_t size = layer->kernels->size;
+    char *in_place = td_patches_output(patches, channel);
+    if (in_place)
+        return (td_plane){in_place, layer->output.strides[1] * size, size};
     td_patches_get_output(patches, channel, count, room);
-    return (td_plane){room, td_padded_row(layer, td_volume(box->count)) * size, size};
+    return (td_plane){room, td_padded_row(layer, td_volume(patches->pixels.count)) * size, size};
 }
 
 /* Tiles have the filters along their vectors, so `rows` is transposed, a stretch at a time. */
@@ -91,7 +87,7 @@ static void multiply_transposed(const td_layer *layer, td_indexed_product p, td_
                      (td_plane){rows.data + done * size, size, rows.row_stride});
         layer->kernels->multiply(&p);
         p.a = (const char *)p.a + depth * size;
-        p.accumulate = true;
+        p.onto = p.c;
     }
 }
 
@@ -124,7 +120,8 @@ static void add_block(const job *j, const cell *c, int64_t block, scratch_layout
                                 .b = rows.data,
                                 .c = c->sums + (row * j->row + filter) * size,
                                 .c_stride = j->row,
-                                .accumulate = c->accumulate};
+                                .onto_stride = j->row};
+        p.onto = c->accumulate ? p.c : NULL;
         if (j->by_dots)
             layer->kernels->dots(&p, rows.row_stride / size);
         else

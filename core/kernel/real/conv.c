@@ -39,16 +39,17 @@ TD_INLINE void add_term(tile sums, int rows, int vectors, const real *const *a, 
 TD_INLINE void put_tile(const td_indexed_product *p, int64_t row, int64_t col, tile sums, int rows,
                         int vectors)
 {
-    const int64_t stride = p->c_stride;
-    real *c = (real *)p->c + row * stride + col;
-    if (p->accumulate) {
+    if (p->onto) {
+        const real *onto = (const real *)p->onto + row * p->onto_stride + col;
         TD_UNROLL
         for (int i = 0; i < rows; i++) {
             TD_UNROLL
             for (int j = 0; j < vectors; j++)
-                sums[i][j] += td_vec_load(c + i * stride + j * TD_LANES);
+                sums[i][j] += td_vec_load(onto + i * p->onto_stride + j * TD_LANES);
         }
     }
+    const int64_t stride = p->c_stride;
+    real *c = (real *)p->c + row * stride + col;
     TD_UNROLL
     for (int i = 0; i < rows; i++) {
         TD_UNROLL
@@ -61,13 +62,15 @@ TD_INLINE void multiply_tile(const td_indexed_product *p, int64_t row, int64_t c
                              int vectors)
 {
     const real *a[MOST_ROWS], *b = (const real *)p->b + col;
-    const real *bias = p->accumulate ? NULL : p->bias;
+    const real *bias = p->bias;
     __asm__("" : "+r"(b));
     tile sums;
     TD_UNROLL
     for (int i = 0; i < rows; i++) {
         a[i] = (const real *)p->a + p->rows[row + i];
         __asm__("" : "+r"(a[i])); /* or gcc adds the row's offset again for every term */
+        __builtin_prefetch(
+            (const real *)p->c + (row + i) * p->c_stride + col + vectors * TD_LANES - 1, 1, 2);
         real start = bias ? bias[(row + i) * p->bias_stride] : 0;
         TD_UNROLL
         for (int j = 0; j < vectors; j++)
@@ -103,13 +106,16 @@ static void multiply(const td_indexed_product *p)
     static tile_fn *const tiles[MOST_ROWS][4] = {EACH_TILE(LIST_TILE)};
     int64_t strips = td_ceil_div(p->m, MOST_ROWS), height = td_ceil_div(p->m, strips);
     int64_t tall = p->m - strips * (height - 1), vectors = td_ceil_div(p->n, TD_LANES);
+    int64_t end = p->exact ? p->n : vectors * TD_LANES;
     int width = __builtin_ctz(MOST_VECTORS);
     for (int64_t done = 0; done < vectors; done += 1 << width) {
-        while (height << width > MOST_SUMS || 1 << width > vectors - done)
+        while (height << width > MOST_SUMS || 1 << width > vectors - done ||
+               TD_LANES << width > end)
             width--;
+        int64_t col = td_min(done * TD_LANES, end - (TD_LANES << width));
         for (int64_t strip = 0, row = 0; strip < strips; strip++) {
             int64_t rows = height - (strip >= tall);
-            tiles[rows - 1][width](p, row, done * TD_LANES);
+            tiles[rows - 1][width](p, row, col);
             row += rows;
         }
     }
@@ -138,7 +144,7 @@ TD_INLINE void dot_rows(const td_indexed_product *p, const real *b, real *c, int
     TD_UNROLL
     for (int i = 0; i < count; i++) {
         real *to = c + (row + i) * p->c_stride;
-        *to = (p->accumulate ? *to : 0) + td_vec_sum(sums[i]);
+        *to = (p->onto ? *to : 0) + td_vec_sum(sums[i]);
     }
 }
 
@@ -162,11 +168,17 @@ static void dots(const td_indexed_product *p, int64_t b_stride)
 /* Reads nothing past the last element that it takes. */
 TD_INLINE td_vec load_alternate(const real *from)
 {
-    td_vec low = td_vec_load(from), high = td_vec_load(from + TD_LANES - 1), v;
-    TD_UNROLL
-    for (int i = 0; i < TD_LANES; i++)
-        v[i] = 2 * i < TD_LANES ? low[2 * i] : high[2 * i - TD_LANES + 1];
-    return v;
+    td_vec low = td_vec_load(from), high = td_vec_load(from + TD_LANES - 1);
+#if TD_LANES == 2
+    return __builtin_shufflevector(low, high, 0, 3);
+#elif TD_LANES == 4
+    return __builtin_shufflevector(low, high, 0, 2, 5, 7);
+#elif TD_LANES == 8
+    return __builtin_shufflevector(low, high, 0, 2, 4, 6, 9, 11, 13, 15);
+#else
+    return __builtin_shufflevector(low, high, 0, 2, 4, 6, 8, 10, 12, 14, 17, 19, 21, 23, 25, 27, 29,
+                                   31);
+#endif
 }
 
 TD_INLINE void move(real *to, const real *from, int unit, int step)
