@@ -7,7 +7,8 @@ enum {
     MOST_ROWS = 6,
     MOST_VECTORS = 8,
     MOST_SUMS = TD_VECTOR_REGISTERS * 3 / 4,
-    MOST_DOTS = 9
+    MOST_DOTS = 9,
+    TO_L2 = 2 /* __builtin_prefetch's locality */
 };
 
 /* ---- Tiles. `rows` and `vectors` are constants, so `tile` lives in registers. ---- */
@@ -62,15 +63,15 @@ TD_INLINE void multiply_tile(const td_indexed_product *p, int64_t row, int64_t c
                              int vectors)
 {
     const real *a[MOST_ROWS], *b = (const real *)p->b + col;
+    const real *c = (const real *)p->c + row * p->c_stride + col + vectors * TD_LANES - 1;
     const real *bias = p->bias;
-    __asm__("" : "+r"(b));
+    __asm__("" : "+r"(b)); /* here and below, or gcc adds the offset again for every term */
     tile sums;
     TD_UNROLL
     for (int i = 0; i < rows; i++) {
         a[i] = (const real *)p->a + p->rows[row + i];
-        __asm__("" : "+r"(a[i])); /* or gcc adds the row's offset again for every term */
-        __builtin_prefetch(
-            (const real *)p->c + (row + i) * p->c_stride + col + vectors * TD_LANES - 1, 1, 2);
+        __asm__("" : "+r"(a[i]));
+        __builtin_prefetch(c + i * p->c_stride, 1, TO_L2);
         real start = bias ? bias[(row + i) * p->bias_stride] : 0;
         TD_UNROLL
         for (int j = 0; j < vectors; j++)
@@ -100,7 +101,8 @@ typedef void tile_fn(const td_indexed_product *p, int64_t row, int64_t col);
 EACH_TILE(DEFINE_TILE)
 
 /* A panel of b stays in L1 while all of a passes over it. Rows are shared out evenly, since a last
- * tile of one or two would have too few sums to keep the multipliers busy. */
+ * tile of one or two would have too few sums to keep the multipliers busy. If the width must
+ * be exact, the last panel overlaps the one before it. */
 static void multiply(const td_indexed_product *p)
 {
     static tile_fn *const tiles[MOST_ROWS][4] = {EACH_TILE(LIST_TILE)};
@@ -183,10 +185,10 @@ TD_INLINE td_vec load_alternate(const real *from)
 
 TD_INLINE void move(real *to, const real *from, int unit, int step)
 {
-    if (step == 1)
-        memcpy(to, from, (size_t)unit * sizeof(real));
+    if (unit == TD_LANES)
+        td_vec_store(to, step == 1 ? td_vec_load(from) : load_alternate(from));
     else
-        td_vec_store(to, load_alternate(from));
+        memcpy(to, from, (size_t)unit * sizeof(real));
 }
 
 TD_INLINE void move_rows(real *to, const real *from, const td_copy_axis axes[3], int unit, int step)
@@ -214,6 +216,8 @@ static bool copy_rows(void *to, const void *from, const td_copy_axis axes[3])
         move_rows(to, from, axes, TD_LANES, 2);
     else if (dense && axes->count >= TD_LANES)
         move_rows(to, from, axes, TD_LANES, 1);
+    else if (dense && axes->count >= 8)
+        move_rows(to, from, axes, 8, 1);
     else if (dense && axes->count >= 4)
         move_rows(to, from, axes, 4, 1);
     else if (dense && axes->count >= 2)
