@@ -6,8 +6,7 @@
 #include <string.h>
 
 #include "core/kernel/conv.h"
-#include "tests/unit/support/fixture.h"
-#include "tests/unit/support/strided.h"
+#include "tests/unit/support/crew.h"
 
 typedef struct geometry {
     int64_t images, groups, channels, filters; /* the last two in a group */
@@ -83,7 +82,7 @@ static problem problem_new(const geometry *g, uint64_t *seed)
 static strided run(td_ctx *cx, td_conv conv)
 {
     td_view *view = &conv.views[conv.result];
-    strided result = strided_dense(view->dtype, &view->shape);
+    strided result = blank_result(view->dtype, &view->shape);
     *view = result.view;
     size_t bytes = td_size_align(td_conv_workspace(cx, &conv) + 1, TD_ALIGN);
     conv.workspace = memset(aligned_alloc(TD_ALIGN, bytes), 0xff, bytes);
@@ -97,8 +96,8 @@ static void check_result(const problem *p, int role, const strided *result, cons
     const int64_t *dims = p->shapes[role].dims;
     double epsilon = result->view.dtype == TD_FLOAT32 ? FLT_EPSILON : DBL_EPSILON;
     for (int64_t i = 0; i < td_shape_count(&p->shapes[role]); i++) {
-        double offset = bias ? strided_get(bias, i / dims[3] / dims[2] % dims[1]) : 0;
-        double got = strided_get(result, i), wanted = p->wanted[role][i] + offset;
+        double offset = bias ? nth_value(bias, i / dims[3] / dims[2] % dims[1]) : 0;
+        double got = nth_value(result, i), wanted = p->wanted[role][i] + offset;
         if (!(fabs(got - wanted) <= 8 * epsilon * (p->magnitude[role][i] + fabs(offset))))
             fail_msg("element %" PRId64 " of role %d, %s, is %.9g and not %.9g", i, role,
                      td_shape_show(&p->shapes[role]).text, got, wanted);
@@ -112,9 +111,9 @@ static void check_conv(td_ctx **crew, const problem *p, const td_conv *conv, con
         check_result(p, conv->result, &result, bias);
         for (int i = 1; i < CREW_SIZE; i++) {
             crew[i]->isa = crew[0]->isa;
-            strided_expect_same(run(crew[i], *conv), &result);
+            expect_same_result(run(crew[i], *conv), &result);
         }
-        free(result.memory);
+        free(result.block);
     }
 }
 
@@ -123,22 +122,23 @@ static void check_dtype(td_ctx **crew, const problem *p, td_dtype dtype, uint64_
     td_conv conv = {.slides = {p->g.slides[0], p->g.slides[1]}, .groups = p->g.groups};
     strided operands[3];
     for (int role = 0; role < 3; role++) {
-        operands[role] = strided_random(dtype, &p->shapes[role], seed);
+        operands[role] = random_strided(seed, dtype, &p->shapes[role], WRITABLE, 0, 0);
         conv.views[role] = operands[role].view;
         for (int64_t i = 0; i < td_shape_count(&p->shapes[role]); i++)
-            strided_set(&operands[role], i, p->given[role][i]);
+            set_nth_value(&operands[role], i, p->given[role][i]);
     }
-    strided bias = strided_random(dtype, &(td_shape){1, {p->g.groups * p->g.filters}}, seed);
+    strided bias =
+        random_strided(seed, dtype, &(td_shape){1, {p->g.groups * p->g.filters}}, WRITABLE, 0, 0);
     for (int64_t i = 0; i < bias.view.shape.dims[0]; i++)
-        strided_set(&bias, i, random_real(seed, -1, 1));
+        set_nth_value(&bias, i, random_real(seed, -1, 1));
     for (int role = 0; role < 3; role++) {
         conv.result = (td_conv_role)role;
         conv.bias = role == TD_CONV_OUTPUT && random_integer(seed, 0, 1) ? &bias.view : NULL;
         check_conv(crew, p, &conv, conv.bias ? &bias : NULL);
     }
     for (int role = 0; role < 3; role++)
-        free(operands[role].memory);
-    free(bias.memory);
+        free(operands[role].block);
+    free(bias.block);
 }
 
 static void check_geometry(td_ctx **crew, const geometry *g, uint64_t *seed)
@@ -212,8 +212,8 @@ static void weight_gradient_of_many_rounds(void **state)
                     .groups = 1};
     strided result = run(*(td_ctx **)*state, conv);
     for (int64_t i = 0; i < 6; i++)
-        assert_true(fabs(strided_get(&result, i) - 501 * 198 * 179) <= 8);
-    free(result.memory);
+        assert_true(fabs(nth_value(&result, i) - 501 * 198 * 179) <= 8);
+    free(result.block);
 }
 
 int main(void)

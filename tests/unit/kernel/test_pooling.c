@@ -5,8 +5,7 @@
 #include <stdlib.h>
 
 #include "core/kernel/pooling.h"
-#include "tests/unit/support/fixture.h"
-#include "tests/unit/support/strided.h"
+#include "tests/unit/support/crew.h"
 
 enum {
     KINDS = TD_POOL_SPREAD + 1
@@ -31,20 +30,20 @@ static void visit_window(const problem *p, int64_t window)
     int64_t top = window / dims[3] % dims[2] * down->stride - down->padding;
     int64_t left = window % dims[3] * across->stride - across->padding;
     int64_t plane = window / dims[3] / dims[2] * size[0] * size[1], best = -1;
-    double area = (double)(down->taps * across->taps), given = strided_get(&p->windows, window);
+    double area = (double)(down->taps * across->taps), given = nth_value(&p->windows, window);
     for (int64_t row = td_max(top, 0); row < td_min(top + down->taps, size[0]); row++) {
         for (int64_t col = td_max(left, 0); col < td_min(left + across->taps, size[1]); col++) {
             int64_t at = plane + row * size[1] + col;
-            double x = strided_get(&p->rough, at);
-            if (best < 0 || isnan(x) || x > strided_get(&p->rough, best))
+            double x = nth_value(&p->rough, at);
+            if (best < 0 || isnan(x) || x > nth_value(&p->rough, best))
                 best = at;
-            p->wanted[TD_POOL_MEAN][window] += strided_get(&p->image, at) / area;
+            p->wanted[TD_POOL_MEAN][window] += nth_value(&p->image, at) / area;
             p->wanted[TD_POOL_SPREAD][at] += given / area;
         }
     }
-    strided_set(&p->places, window, (double)(best - plane));
-    p->wanted[TD_POOL_MAX][window] = strided_get(&p->rough, best);
-    p->wanted[TD_POOL_PICK][window] = strided_get(&p->image, best);
+    set_nth_value(&p->places, window, (double)(best - plane));
+    p->wanted[TD_POOL_MAX][window] = nth_value(&p->rough, best);
+    p->wanted[TD_POOL_PICK][window] = nth_value(&p->image, best);
     p->wanted[TD_POOL_UNPICK][best] += given;
 }
 
@@ -62,20 +61,21 @@ static problem problem_new(const geometry *g, td_dtype dtype, uint64_t *seed)
         shape.dims[i + 2] = (shape.dims[i + 2] + 2 * s->padding - s->taps) / s->stride + 1;
     }
     problem p = {.slides = g->slides};
-    p.rough = strided_random(dtype, &g->image, seed);
-    p.image = strided_random(dtype, &g->image, seed);
-    p.windows = strided_random(dtype, &shape, seed);
-    p.places = strided_random(dtype == TD_FLOAT32 ? TD_INT32 : TD_INT64, &shape, seed);
+    p.rough = random_strided(seed, dtype, &g->image, WRITABLE, 0, 0);
+    p.image = random_strided(seed, dtype, &g->image, WRITABLE, 0, 0);
+    p.windows = random_strided(seed, dtype, &shape, WRITABLE, 0, 0);
+    p.places =
+        random_strided(seed, dtype == TD_FLOAT32 ? TD_INT32 : TD_INT64, &shape, WRITABLE, 0, 0);
     int64_t elements = td_shape_count(&g->image), windows = td_shape_count(&shape);
     for (int kind = 0; kind < KINDS; kind++)
         p.wanted[kind] = calloc((size_t)td_max(elements, windows), sizeof(double));
     for (int64_t i = 0; i < elements; i++) {
-        strided_set(&p.rough, i, rough_value(seed, g->slides[0].taps * g->slides[1].taps + 1));
-        strided_set(&p.image, i, random_real(seed, -1, 1));
+        set_nth_value(&p.rough, i, rough_value(seed, g->slides[0].taps * g->slides[1].taps + 1));
+        set_nth_value(&p.image, i, random_real(seed, -1, 1));
     }
     for (int64_t i = 0; i < windows; i++) {
         /* Eighths, so that their sums are exact. */
-        strided_set(&p.windows, i, (double)random_integer(seed, -8, 8) / 8);
+        set_nth_value(&p.windows, i, (double)random_integer(seed, -8, 8) / 8);
         visit_window(&p, i);
     }
     return p;
@@ -90,15 +90,15 @@ static strided run(td_ctx *cx, const problem *p, td_pooling_kind kind)
                           p->windows.view,
                           p->places.view};
     td_view *view = td_pools_backwards(kind) ? &pooling.image : &pooling.windows;
-    strided result = strided_dense(view->dtype, &view->shape);
-    strided places = strided_dense(p->places.view.dtype, &p->places.view.shape);
+    strided result = blank_result(view->dtype, &view->shape);
+    strided places = blank_result(p->places.view.dtype, &p->places.view.shape);
     *view = result.view;
     if (kind == TD_POOL_MAX)
         pooling.places = places.view;
     assert_true(td_pooling_run(cx, &pooling));
     for (int64_t i = 0; kind == TD_POOL_MAX && i < td_shape_count(&view->shape); i++)
-        assert_int_equal(strided_get(&places, i), strided_get(&p->places, i));
-    free(places.memory);
+        assert_int_equal(nth_value(&places, i), nth_value(&p->places, i));
+    free(places.block);
     return result;
 }
 
@@ -108,16 +108,16 @@ static void check_kind(td_ctx **crew, const problem *p, td_pooling_kind kind)
     double epsilon = result.view.dtype == TD_FLOAT32 ? FLT_EPSILON : DBL_EPSILON;
     double tolerance = kind == TD_POOL_MEAN || kind == TD_POOL_SPREAD ? 4 * epsilon : 0;
     for (int64_t i = 0; i < td_shape_count(&result.view.shape); i++) {
-        double got = strided_get(&result, i), wanted = p->wanted[kind][i];
+        double got = nth_value(&result, i), wanted = p->wanted[kind][i];
         if (isnan(wanted) ? !isnan(got) : got != wanted && !(fabs(got - wanted) <= tolerance))
             fail_msg("element %" PRId64 " of kind %d, %s, is %.9g and not %.9g", i, kind,
                      td_shape_show(&result.view.shape).text, got, wanted);
     }
     for (int i = 1; i < CREW_SIZE; i++) {
         crew[i]->isa = crew[0]->isa;
-        strided_expect_same(run(crew[i], p, kind), &result);
+        expect_same_result(run(crew[i], p, kind), &result);
     }
-    free(result.memory);
+    free(result.block);
 }
 
 static void check_geometry(td_ctx **crew, const geometry *g, uint64_t *seed)
@@ -129,10 +129,10 @@ static void check_geometry(td_ctx **crew, const geometry *g, uint64_t *seed)
                 check_kind(crew, &p, (td_pooling_kind)kind);
             free(p.wanted[kind]);
         }
-        free(p.rough.memory);
-        free(p.image.memory);
-        free(p.windows.memory);
-        free(p.places.memory);
+        free(p.rough.block);
+        free(p.image.block);
+        free(p.windows.block);
+        free(p.places.block);
     }
 }
 
