@@ -33,12 +33,10 @@ typedef struct pending {
     const uint32_t *may_overwrite; /* for each output, a bit for each input; or NULL */
 } pending;
 
-/* A value's `slot` is its index in `values`. */
 typedef struct planner {
     td_builder *b;
     td_plan *plan;
     TD_LIST(buffer) buffers;
-    TD_LIST(td_operand) values;
     TD_LIST(pending) steps;
 } planner;
 
@@ -48,6 +46,13 @@ static bool copy_run(td_ctx *cx, const td_launch *l)
 }
 
 static const td_op op_copy = {TD_PRIMITIVE("copy"), .run = copy_run};
+
+static td_view view_of(const td_operand *operand)
+{
+    td_view view = {0};
+    td_operand_view(operand, &view);
+    return view;
+}
 
 static void *keep(planner *p, const void *bytes, size_t size)
 {
@@ -79,8 +84,7 @@ static td_operand new_operand(planner *p, td_val like, buffer fresh)
 
 static td_operand place(planner *p, td_val value, td_operand operand)
 {
-    value->slot = (int)p->values.count;
-    (void)TD_PUSH(p->b->cx, &p->values, operand);
+    value->operand = td_arena_copy(p->b->cx, &p->b->arena, &operand, sizeof operand);
     return operand;
 }
 
@@ -92,7 +96,7 @@ static void add_step(planner *p, td_step step, const uint32_t *may_overwrite)
     double elements = 0;
     bool empty = true;
     for (int i = 0; i < step.inputs + step.outputs; i++) {
-        td_operand_view(&step.operands[i], &views[i]);
+        views[i] = view_of(&step.operands[i]);
         elements += (double)td_shape_count(&views[i].shape);
         empty &= i < step.inputs || td_shape_count(&views[i].shape) == 0;
     }
@@ -109,16 +113,15 @@ static void add_step(planner *p, td_step step, const uint32_t *may_overwrite)
 
 static td_operand add_copy(planner *p, td_val value, buffer into)
 {
-    td_operand pair[2] = {p->values.items[value->slot], new_operand(p, value, into)};
+    td_operand pair[2] = {*value->operand, new_operand(p, value, into)};
     add_step(p, (td_step){&op_copy, "copy", NULL, pair, 1, 1, 0}, NULL);
     return pair[1];
 }
 
 static void add_view(planner *p, const td_node *node)
 {
-    td_operand from = p->values.items[node->in[0]->slot];
-    td_view view;
-    td_operand_view(&from, &view);
+    td_operand from = *node->in[0]->operand;
+    td_view view = view_of(&from);
     int64_t offset = 0;
     if (!node->op->view(node, &view, &offset)) {
         from = add_copy(p, node->in[0], (buffer){.region = TD_IN_ARENA});
@@ -131,11 +134,10 @@ static void add_view(planner *p, const td_node *node)
 /* `values` are the step's inputs, then its outputs, which get new buffers. */
 static void add_launch(planner *p, td_step step, const td_val *values, const uint32_t *overwrite)
 {
-    td_operand operands[TD_MAX_OPERANDS];
-    for (int i = 0; i < step.inputs; i++)
-        operands[i] = p->values.items[values[i]->slot];
-    for (int i = step.inputs; i < step.inputs + step.outputs; i++)
-        operands[i] = place(p, values[i], new_operand(p, values[i], (buffer){0}));
+    td_operand operands[TD_MAX_OPERANDS] = {0};
+    for (int i = 0; i < step.inputs + step.outputs; i++)
+        operands[i] = i < step.inputs ? *values[i]->operand
+                                      : place(p, values[i], new_operand(p, values[i], (buffer){0}));
     step.operands = operands;
     add_step(p, step, overwrite);
 }
@@ -200,8 +202,7 @@ static void add_unit(planner *p, td_unit unit)
 
 static bool fills_buffer(const planner *p, const td_operand *operand)
 {
-    td_view view;
-    td_operand_view(operand, &view);
+    td_view view = view_of(operand);
     return p->buffers.items[operand->index].region == TD_IN_ARENA && td_view_is_dense(&view) &&
            (size_t)td_shape_count(&view.shape) * td_dtype_size(view.dtype) ==
                p->buffers.items[operand->index].bytes;
@@ -210,7 +211,7 @@ static bool fills_buffer(const planner *p, const td_operand *operand)
 /* A step writes straight into the result where it can. */
 static void add_result(planner *p, td_val value, int index)
 {
-    const td_operand *operand = &p->values.items[value->slot];
+    const td_operand *operand = value->operand;
     p->plan->results[index] = (td_result_type){value->dtype, *value->shape};
     p->plan->peak_bytes = td_size_add(p->plan->peak_bytes, td_bytes(value));
     if (fills_buffer(p, operand)) {
@@ -326,7 +327,6 @@ bool td_plan_init(td_plan *plan, td_builder *b, td_vals inputs, td_vals outputs)
     finish(&p);
     td_free(order.items);
     td_free(p.buffers.items);
-    td_free(p.values.items);
     td_free(p.steps.items);
     return !td_broken(b);
 }

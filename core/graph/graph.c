@@ -1,6 +1,7 @@
 /* Adding nodes to a graph, and walking it without recursion. */
 #include "core/graph/graph.h"
 
+#include <limits.h>
 #include <stdio.h>
 
 #include "core/graph/op.h"
@@ -22,7 +23,7 @@ td_place_text td_place_show(td_place place)
 void td_builder_init(td_builder *b, td_ctx *cx)
 {
     static const td_shape scalar = {0};
-    *b = (td_builder){.cx = cx, .node_limit = TD_MAX_NODES};
+    *b = (td_builder){.cx = cx, .node_limit = INT_MAX};
     b->poison = (td_value){.node = &b->poison_node, .shape = &scalar, .dtype = TD_FLOAT64};
     b->poison_node = (td_node){.op = &op_poison, .out = &b->poison, .outputs = 1};
     b->last = &b->poison_node;
@@ -142,7 +143,8 @@ td_order td_walk(td_builder *b, td_vals roots, bool (*stop)(const td_node *, con
         if (next && next->node->walk != walk) {
             td_node *node = next->node;
             node->walk = walk;
-            (void)TD_PUSH(b->cx, &path, (visit){node, stop && stop(node, arg) ? node->inputs : 0});
+            if (!TD_PUSH(b->cx, &path, (visit){node, stop && stop(node, arg) ? node->inputs : 0}))
+                break;
         }
     }
     td_free(path.items);

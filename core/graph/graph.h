@@ -28,7 +28,9 @@ typedef struct td_value {
     td_val partner;
     bool linear;
 
-    int uses, slot; /* the planner's */
+    /* The planner's. */
+    int uses;
+    const struct td_operand *operand;
 } td_value;
 
 struct td_node {

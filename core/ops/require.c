@@ -21,13 +21,12 @@ static const char *element_at(const td_view *view, int64_t index)
 /* The row-major index of the first false element, or -1. */
 static int64_t first_false(const td_view *ok)
 {
-    td_view distinct = *ok;
-    for (int axis = 0; axis < ok->shape.rank; axis++)
-        distinct.shape.dims[axis] = ok->strides[axis] ? ok->shape.dims[axis] : 1;
-    if (td_view_is_dense(&distinct) &&
-        !memchr(ok->data, 0, (size_t)td_shape_count(&distinct.shape)))
-        return -1;
-    for (int64_t i = 0, count = td_shape_count(&ok->shape); i < count; i++)
+    int64_t count = td_shape_count(&ok->shape);
+    if (td_view_is_dense(ok)) {
+        const char *found = memchr(ok->data, 0, (size_t)count);
+        return found ? found - ok->data : -1;
+    }
+    for (int64_t i = 0; i < count; i++)
         if (!*element_at(ok, i))
             return i;
     return -1;
@@ -49,9 +48,13 @@ static bool report(td_ctx *cx, const demand *d, const td_view *x, int64_t index)
 
 static bool require_run(td_ctx *cx, const td_launch *l)
 {
-    int64_t index = first_false(&l->in[1]);
+    td_view x = l->in[0], ok = l->in[1];
+    for (int axis = 0; axis < ok.shape.rank; axis++)
+        if (!ok.strides[axis]) /* one look along a broadcast axis will do */
+            x.shape.dims[axis] = ok.shape.dims[axis] = 1;
+    int64_t index = first_false(&ok);
     if (index >= 0)
-        return report(cx, l->params, l->in, index);
+        return report(cx, l->params, &x, index);
     return l->out->data == l->in->data || td_copy(cx, l->out, l->in);
 }
 

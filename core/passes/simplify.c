@@ -124,7 +124,7 @@ static bool must_expand(const td_builder *b, const td_node *node)
 /* Leaves each result's replacement as its partner. An expansion is made of primitives that run. */
 static void rebuild(td_builder *b, const td_node *node)
 {
-    td_val in[TD_MAX_OPERANDS], results[TD_MAX_RESULTS];
+    td_val in[TD_MAX_OPERANDS], results[TD_MAX_RESULTS] = {0};
     for (int i = 0; i < node->inputs; i++)
         in[i] = node->in[i]->partner;
     if (node->op == &td_op_input) {
@@ -146,7 +146,6 @@ void td_simplify(td_builder *b, td_val *roots, size_t count, bool optimise)
 {
     node_set set = {0};
     td_order order = td_walk(b, (td_vals){roots, count}, NULL, NULL);
-    b->node_limit = b->nodes + 4 * TD_MAX_NODES; /* the limit was on the graph that was asked for */
     b->rewrite = optimise ? rewrite : NULL;
     b->rewriter = &set;
     for (size_t at = 0; at < order.count && !td_broken(b); at++)

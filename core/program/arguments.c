@@ -84,7 +84,8 @@ static td_term finish(matcher *m)
         if (!m->slots[slot] && is_required(m, slot))
             return td_draft_reject(m->draft, TD_BAD_ATTRIBUTE, "%s: the %s %s is missing", name,
                                    slot < m->inputs ? "input" : "attribute", slot_name(m, slot));
-    if (m->signature->variadic && (m->slots[0]->kind != TD_EXPR_LIST || !m->slots[0]->count))
+    td_term list = m->slots[0];
+    if (m->signature->variadic && !(list && list->kind == TD_EXPR_LIST && list->count))
         return td_draft_reject(m->draft, TD_BAD_ATTRIBUTE,
                                "%s: needs a list of one or more tensors", name);
     return td_draft_add(m->draft, (td_expr){TD_EXPR_APPLY, .count = m->count, .args = m->slots,

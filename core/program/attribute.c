@@ -201,8 +201,9 @@ td_val td_plain_list(td_builder *b, td_term list)
     if (list->kind == TD_EXPR_LIST && list->list.depth > TD_MAX_RANK)
         return td_reject(b, TD_BAD_TENSOR, "a list has rank %d, past the limit of %d",
                          list->list.depth, TD_MAX_RANK);
-    for (td_term e = list; e && e->kind == TD_EXPR_LIST; e = e->count ? e->args[0] : NULL)
-        shape.dims[shape.rank++] = e->count;
+    for (td_term e = list; e->kind == TD_EXPR_LIST; e = e->args[0])
+        if (!(shape.dims[shape.rank++] = e->count))
+            break;
     td_dtype dtype = dtype_of(list);
     if (!store(list, shape.dims, shape.rank, dtype, NULL))
         return td_reject(b, TD_BAD_TENSOR, "a list is ragged: it starts out as %s, and is not that",

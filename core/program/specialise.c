@@ -10,6 +10,12 @@
 #include "core/ops/formula.h"
 #include "core/ops/index.h"
 
+/* The node limit is there for grad(), which can double a graph on every line. What an op takes to
+ * write out is not held against it, nor what a verb adds later: each is a bounded factor. */
+enum {
+    PRIMITIVES_PER_OP = 16
+};
+
 void td_mark_needed(const td_program *program, bool *needed)
 {
     for (size_t id = program->exprs.count; id-- > 0;) {
@@ -247,6 +253,8 @@ td_specialiser td_specialise(td_builder *b, const td_program *program, const boo
                              const td_val *inputs)
 {
     td_specialiser s = {b, program, TD_SCRATCH(b, td_val, program->exprs.count), {0}};
+    int old_limit = b->node_limit;
+    b->node_limit = b->nodes + TD_MAX_NODES + PRIMITIVES_PER_OP * program->nodes;
     for (size_t id = 0; id < program->exprs.count && !td_broken(b); id++) {
         if (!needed[id])
             continue;
@@ -256,6 +264,7 @@ td_specialiser td_specialise(td_builder *b, const td_program *program, const boo
             td_error_at(b->cx, "%s", td_place_show(b->place).text);
     }
     b->place = (td_place){0};
+    b->node_limit = old_limit;
     return s;
 }
 
