@@ -5,7 +5,7 @@ PYTHON ?= /usr/bin/python3
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: test test-sanitize
+.PHONY: test-blas test test-sanitize
 
 # Each step is a make of its own, as the compiler may only just have been installed.
 test: ## install what is missing, then run the C tests and the API tests
@@ -15,3 +15,10 @@ test: ## install what is missing, then run the C tests and the API tests
 
 test-sanitize: ## the same under AddressSanitizer and UndefinedBehaviorSanitizer
 	@$(MAKE) test BUILD=$(BUILD)/sanitize SANITIZE='$(SANITIZERS)' CFLAGS='-O1 -g1'
+
+# In the usual build folder, to reuse its objects. The next plain make takes the library out again.
+test-blas: ## run the matrix product's tests with OpenBLAS linked in
+	@deploy/install-deps.sh build test blas
+	@$(MAKE) BLAS=openblas $(BUILD)/tests/unit/kernel/test_gemm.run
+	@$(MAKE) BLAS=openblas test-api PYTEST_ARGS='-k "product or matmul"'
+	@nm -D $(BUILD)/tensord | grep cblas_sgemm

@@ -2,6 +2,7 @@
 #include "core/kernel/gemm.h"
 
 #include "core/base/pool.h"
+#include "core/kernel/blas.h"
 #include "core/kernel/gemm_plan.h"
 
 _Static_assert(TD_GEMM_SCRATCH_BYTES <= TD_SCRATCH_BYTES, "pieces multiply in their scratch");
@@ -109,7 +110,10 @@ static void multiply_piece(void *arg, int64_t piece, void *scratch)
     for (int64_t i = 0; i < items.count; i++) {
         td_product item = p;
         move_to_item(plan, &item, j->items.start + items.start + i);
-        td_blocking_run(b, &item, &packed, scratch);
+        if (plan->by_blas)
+            td_blas_multiply(plan->dtype, &item);
+        else
+            td_blocking_run(b, &item, &packed, scratch);
     }
 }
 

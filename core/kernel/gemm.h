@@ -9,7 +9,8 @@
  * The three have one rank, of at least 2, and equal batch dimensions: the caller broadcasts by
  * giving a stride of 0. `a` and `b` may have any strides; `c` is dense and overlaps neither. Any
  * dimension may be 0. The bits of the result depend on shapes, strides and instruction set, and
- * never on the workers or on whether an operand came packed.
+ * never on the workers or on whether an operand came packed. A CBLAS, if one is linked, makes no
+ * such promise.
  *
  * All three are float32, float64, int32 or int64, or else `a` and `b` are each int8 or uint8 and
  * `c` is int32. Integer sums are exact, and wrap in c's dtype. */

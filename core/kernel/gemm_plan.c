@@ -1,6 +1,8 @@
 /* Simplifies a batch, and decides how to cut it along k, the batch, rows and columns. */
 #include "core/kernel/gemm_plan.h"
 
+#include "core/kernel/blas.h"
+
 /* Work is counted in vector multiply-adds, of which a core does five or six a nanosecond. */
 enum {
     MOST_WORK = 6000000, /* in a piece */
@@ -124,6 +126,10 @@ bool td_gemm_plan_init(td_gemm_plan *plan, td_isa isa, const td_gemm *g)
         if (plan->blocking.swapped)
             *axis = (td_batch_axis){axis->count, axis->b_stride, axis->a_stride};
     }
+    plan->dtype = g->c.dtype;
+    plan->by_blas = td_blas_takes(plan->dtype, &plan->product);
+    if (plan->by_blas)
+        plan->blocking.pack_a = plan->blocking.pack_b = false;
     bool one_block = plan->product.k <= plan->blocking.depth;
     plan->parts = one_block ? 1 : count_parts(plan);
     plan->rounds = one_block ? 1 : count_rounds(plan);

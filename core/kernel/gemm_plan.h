@@ -12,6 +12,8 @@ typedef struct td_batch_axis {
 typedef struct td_gemm_plan {
     td_product product; /* the first of the batch */
     td_blocking blocking;
+    td_dtype dtype; /* of c */
+    bool by_blas;   /* pieces go to the library of blas.h, and nothing is packed */
 
     int64_t items; /* products in the batch */
     int batch_rank;

@@ -52,6 +52,14 @@ def test_integer_products_are_exact_and_wrap(api, rng, dtypes):
         assert_same(got, np.asarray(a.astype(result) @ b.astype(result)))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_large_float_products(api, rng, dtype):
+    a, b = (rng.integers(-9, 9, shape).astype(dtype) for shape in [(2, 130, 140), (2, 140, 70)])
+    for ta, tb in FLAGS:
+        got = api.op("matmul", flagged(a, ta), flagged(b, tb), transpose_a=ta, transpose_b=tb)
+        assert_same(got, a @ b)
+
+
 def test_a_count_of_true_terms_does_not_wrap_to_false(api):
     assert api.run('ones([2, 65536], "bool") @ ones([65536, 2], "bool")').all()
 

@@ -20,7 +20,7 @@ FULL = Effort(turns=7, calls=5, seconds=0.2)
 QUICK = Effort(turns=3, calls=3, seconds=0.05)
 
 # As a share of the largest element. A row without arithmetic must match exactly.
-TOLERANCES = {"float32": 1e-4, "float64": 1e-12}
+TOLERANCES = {"float32": 1e-4, "float64": 1e-12, "int8": 0}
 
 
 def check(row: Row, side: str, results: list[Array], references: list[Array]) -> None:

@@ -3,7 +3,7 @@
 import ctypes
 from abc import abstractmethod
 from collections.abc import Callable
-from ctypes import c_char, c_double, c_float, c_int, c_int64, c_void_p
+from ctypes import c_char, c_double, c_float, c_int, c_int8, c_int64, c_void_p
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
@@ -43,7 +43,9 @@ class Product(Side):
         if not row.plain_product or row.dtype not in self.dtypes:
             return False
         self.a, self.b = map(aligned, row.make_inputs().values())
-        self.c = aligned(np.zeros((self.a.shape[0], self.b.shape[1]), row.dtype))
+        self.requantize = row.requantize
+        dtype = "int32" if row.requantize else row.dtype
+        self.c = aligned(np.zeros((self.a.shape[0], self.b.shape[1]), dtype))
         self.multiply = self.bind(self.a, self.b, self.c)
         return True
 
@@ -54,7 +56,7 @@ class Product(Side):
         self.multiply()
 
     def fetch(self) -> list[Array]:
-        return [self.c]
+        return [self.requantize(self.c) if self.requantize else self.c]
 
 
 class OpenBlas(Product):
@@ -80,6 +82,18 @@ class OneDnnGemm(Product):
         m, k, n = map(c_int64, (*a.shape, b.shape[1]))
         operands = c_float(1), address(a), k, address(b), n, c_float(0), address(c), n
         return partial(self.library.dnnl_sgemm, c_char(b"N"), c_char(b"N"), m, n, k, *operands)
+
+
+class OneDnnInt8(Product):
+    library_name = "libdnnl.so.3"
+    dtypes = ("int8",)
+
+    def bind(self, a: Array, b: Array, c: Array) -> Callable[[], object]:
+        m, k, n = map(c_int64, (*a.shape, b.shape[1]))
+        flags = map(c_char, (b"N", b"N", b"F"))  # no transposes, and one offset for all of c
+        operands = c_float(1), address(a), k, c_int8(0), address(b), n, c_int8(0)
+        result = c_float(0), address(c), n, ctypes.pointer(c_int(0))
+        return partial(self.library.dnnl_gemm_s8s8s32, *flags, m, n, k, *operands, *result)
 
 
 class ExecArg(ctypes.Structure):

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from tests.bench.blas import OneDnnGemm, OneDnnMatmul, OpenBlas
+from tests.bench.blas import OneDnnGemm, OneDnnInt8, OneDnnMatmul, OpenBlas
 from tests.bench.frameworks import Jax, Torch
 from tests.bench.row import Array, Row
 from tests.bench.rows import ROWS
@@ -28,6 +28,7 @@ PEERS: dict[str, Callable[[], Side]] = {
     "OpenBLAS": OpenBlas,
     "oneDNN sgemm": OneDnnGemm,
     "oneDNN matmul": OneDnnMatmul,
+    "oneDNN int8": OneDnnInt8,
 }
 
 

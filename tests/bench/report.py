@@ -25,7 +25,7 @@ def cells(name: str, times: Times, sides: Sequence[str], peaks: Peaks) -> list[s
         *(f"{times[side] * 1e3:.2f}" if side in times else "" for side in sides),
         f"{ratio:.2f}x",
         f"{row.goal:g}x {'met' if ratio >= row.goal else 'missed'}",
-        f"{floor_seconds(row, peaks) / times[OURS]:.0%}",
+        "" if row.requantize else f"{floor_seconds(row, peaks) / times[OURS]:.0%}",
     ]
 
 

@@ -30,6 +30,8 @@ class Row:
     flops: float = 0
     copied: float = 0  # bytes
     plain_product: bool = False  # two matrices, so the BLAS libraries take part
+    # For an 8-bit product: what turns a library's int32 sums into the result. It is not timed.
+    requantize: Callable[[Array], Array] | None = None
     labels: dict[str, int] = field(default_factory=dict)  # int64 inputs, and how many classes
     scales: dict[str, float] = field(default_factory=dict)  # inputs that are not within -1 to 1
 

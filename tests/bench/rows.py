@@ -1,6 +1,7 @@
 """What is timed."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,28 @@ def product(a: Shape, b: Shape, goal: float, dtype: str = "float32") -> Row:
         dtype=dtype,
         flops=2 * math.prod(a) * b[-1],
         plain_product=len(a) == len(b) == 2,
+    )
+
+
+def quantized(m: int, k: int, n: int, goal: float) -> Row:
+    """b has 7 bits, as without VNNI oneDNN's sums saturate on 8. Our time is the same on both."""
+    step, zero = 2048, 3
+
+    def result(xp: Any, sums: Any) -> Any:
+        return xp.clip(xp.round(sums / step) + zero, -128, 127)
+
+    return Row(
+        title=f"quantized_matmul, {show((m, k))} by {show((k, n))}",
+        goal=goal,
+        inputs={"a": (m, k), "b": (k, n)},
+        program=f"quantized_matmul(a, 0.5, 0, b, 0.25, 0, {step / 8}, {zero})",
+        torch=lambda torch, a, b: result(torch, a.float() @ b.float()).to(torch.int8),
+        jax=lambda jax, a, b: result(jax.numpy, a.astype("f4") @ b.astype("f4")).astype("int8"),
+        dtype="int8",
+        flops=2 * m * k * n,
+        plain_product=True,
+        requantize=lambda sums: result(np, sums).astype("int8"),
+        scales={"a": 1.28, "b": 0.64},
     )
 
 
@@ -45,6 +68,7 @@ GROUPS: dict[str, dict[str, Row]] = {
         "batched": product((256, 128, 64), (256, 64, 128), goal=2),
         "transpose": permutation((4096, 4096), (1, 0), goal=3),
         "permute": permutation((64, 64, 56, 56), (0, 2, 3, 1), goal=1.5),
+        "quantized": quantized(2048, 2048, 2048, goal=1),
         "mlp": mlp(256, (784, 512, 512, 10), goal=1.3),
         "transformer": transformer((8, 128, 256), heads=4, hidden=1024, goal=2),
         "cnn": cnn((64, 1, 28, 28), (32, 64), goal=1.5),
@@ -52,6 +76,11 @@ GROUPS: dict[str, dict[str, Row]] = {
         "logistic": logistic(200_000, 50, goal=2.5),
     },
     "convnets": OTHER_CONVNETS,
+    "bytes": {
+        "quantized-odd": quantized(1001, 771, 1203, goal=1),
+        "quantized-skinny": quantized(32, 3072, 3072, goal=1),
+        "quantized-vector": quantized(1, 4096, 4096, goal=1),
+    },
     "layouts": {
         "odd": permutation((3001, 5003), (1, 0), goal=1.5),
         "pixels": permutation((64, 3, 224, 224), (0, 2, 3, 1), goal=1.5),

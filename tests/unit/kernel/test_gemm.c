@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/kernel/gemm.h"
+#include "core/kernel/blas.h"
+#include "core/kernel/gemm_plan.h"
 #include "tests/unit/support/fixture.h"
 
 enum {
@@ -178,6 +179,12 @@ static void check_values(const td_ctx *cx, const td_gemm *g)
         check_element(cx, g, i);
 }
 
+static bool goes_to_blas(const td_ctx *cx, const td_gemm *g)
+{
+    td_gemm_plan plan;
+    return td_gemm_plan_init(&plan, cx->isa, g) && plan.by_blas;
+}
+
 /* Contexts with 1, 2 and 5 workers. */
 static td_ctx *pools[3];
 
@@ -196,7 +203,12 @@ static void check_as(td_dtype a_dtype, td_dtype b_dtype, problem p)
         for (int i = 1; i < 3; i++, packed = !packed) {
             pools[i]->isa = pools[0]->isa;
             char *again = run(pools[i], g, packed);
-            assert_int_equal(memcmp(again, g.c.data, result_bytes(&g)), 0);
+            td_gemm repeated = g;
+            repeated.c.data = again;
+            if (goes_to_blas(pools[i], &g))
+                check_values(pools[i], &repeated);
+            else
+                assert_int_equal(memcmp(again, g.c.data, result_bytes(&g)), 0);
             guarded_free(again, result_bytes(&g));
         }
         guarded_free(g.c.data, result_bytes(&g));
@@ -342,6 +354,16 @@ static void extreme_bytes_do_not_saturate(void **state)
     }
 }
 
+static void a_linked_blas_takes_large_products(void **state)
+{
+    td_view square = td_view_dense(TD_FLOAT32, &(td_shape){2, {128, 128}}, NULL);
+    assert_int_equal(goes_to_blas(*state, &(td_gemm){.a = square, .b = square, .c = square}),
+                     td_blas_present());
+    for (layout a = 0; a < LAYOUT_COUNT; a++)
+        for (layout b = 0; b < LAYOUT_COUNT && td_blas_present(); b++)
+            check_as(TD_FLOAT32, TD_FLOAT32, (problem){97, 110, 101, .layouts = {a, b}});
+}
+
 static td_gemm broadcast_product(int64_t m, int64_t n, int64_t k, const float *a, const float *b)
 {
     return (td_gemm){.a = {(char *)a, TD_FLOAT32, {2, {m, k}}, {0}},
@@ -457,6 +479,7 @@ int main(void)
         cmocka_unit_test(extreme_bytes_do_not_saturate),
         cmocka_unit_test(long_sums_stay_accurate),
         cmocka_unit_test(workspace_is_bounded),
+        CONTEXT_TEST(a_linked_blas_takes_large_products),
         CONTEXT_TEST(cancelling_stops_an_endless_product),
         CONTEXT_TEST(serial_products_accumulate),
     };
