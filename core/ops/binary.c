@@ -95,7 +95,10 @@ static td_val logaddexp_build(td_builder *b, const td_args *a)
     td_val high = td_where(b, rising, y, x), low = td_where(b, rising, x, y);
     td_val same_infinity = td_and(b, td_eq(b, x, y), td_equals(b, td_abs(b, x), INFINITY));
     td_val gap = td_where(b, same_infinity, td_scalar(b, 0), td_sub(b, low, high));
-    return td_add(b, high, td_softplus(b, gap));
+    /* Beside a tiny `high`, what rounding took from the gap is worth many ULP of exp(gap). */
+    td_val lost = td_where(b, same_infinity, gap, td_sub(b, td_sub(b, low, gap), high));
+    td_val rise = td_softplus(b, gap);
+    return td_add(b, high, td_add(b, rise, td_stop_gradient(b, td_chain(b, lost, rise))));
 }
 
 const td_op td_op_logaddexp = {
