@@ -56,11 +56,13 @@ static void every_op_has_samples_and_a_doc_line(void **state)
 {
     (void)state;
     int faults = 0;
+    size_t matched = 0;
     for (size_t op = 0; op < td_catalogue_size(); op++) {
         const td_signature *entry = td_catalogue_entry(op);
-        bool sampled = false;
+        size_t sampled = 0;
         for (size_t i = 0; i < sample_count; i++)
-            sampled |= is_of(&samples[i], entry->name);
+            sampled += is_of(&samples[i], entry->name);
+        matched += sampled;
         bool documented = entry->doc && *entry->doc && !strchr(entry->doc, '\n');
         if (!sampled || !documented) {
             print_error("%s has no %s\n", entry->name, sampled ? "doc line" : "line in samples.c");
@@ -68,6 +70,7 @@ static void every_op_has_samples_and_a_doc_line(void **state)
         }
     }
     assert_int_equal(faults, 0);
+    assert_int_equal(matched, sample_count); /* or some sample names no op */
 }
 
 static bool gives_float_from_float(test_lab *lab, const sample *s)

@@ -121,11 +121,7 @@ static void fail_every_op(td_ctx *cx)
         trial t;
         trial_init(&lab, &t, s, (variant){.dtype = widest_for(s)});
         bindings answer = call_text(cx, (td_call){0}, t.text, &t.inputs);
-        if (!answer.count) {
-            td_ctx_clear(cx);
-            trial_free(&t);
-            continue;
-        } // TEMP
+        assert_ok(cx);
         td_tensor *out = bound(&answer, "outputs/out");
         td_call call = {.training = true};
         if (t.varied && out && td_is_float(out->dtype)) {
