@@ -58,9 +58,9 @@ typedef enum td_kernel {
     TD_KERNEL_SIGMOID,
     TD_KERNEL_SOFTPLUS,
     TD_KERNEL_SILU,
-    TD_KERNEL_NORMAL_CDF,
-    TD_KERNEL_GELU,      /* a * normal_cdf(a) */
-    TD_KERNEL_GELU_TANH, /* PyTorch's approximate="tanh" */
+    TD_KERNEL_GELU,       /* a * normal_cdf(a) */
+    TD_KERNEL_GELU_SLOPE, /* its derivative */
+    TD_KERNEL_GELU_TANH,  /* PyTorch's approximate="tanh" */
 
     /* Two operands; also int64, which wraps, and gives 0 for a zero divisor or negative power. */
     TD_KERNEL_ADD,

@@ -97,12 +97,23 @@ static const td_op op_gelu_tanh = {
     .jvp = gelu_tanh_jvp,
 };
 
+/* (2 - x^2) times the normal density. */
+static td_val gelu_slope_jvp(td_builder *b, const td_node *s, const td_val *dx)
+{
+    td_val square = td_square(b, s->in[0]);
+    td_val density = td_scale(b, td_exp(b, td_scale(b, square, -0.5)), M_2_SQRTPI / 2 * M_SQRT1_2);
+    return td_chain(b, dx[0], td_chain(b, td_sub(b, td_scalar(b, 2), square), density));
+}
+
+static const td_op op_gelu_slope = {
+    TD_PRIMITIVE("gelu_slope"),
+    .kernel = TD_KERNEL_GELU_SLOPE,
+    .jvp = gelu_slope_jvp,
+};
+
 static td_val gelu_jvp(td_builder *b, const td_node *s, const td_val *dx)
 {
-    td_val x = s->in[0];
-    td_val bell = td_exp(b, td_scale(b, td_square(b, x), -0.5));
-    td_val x_pdf = td_chain(b, x, td_scale(b, bell, M_2_SQRTPI / 2 * M_SQRT1_2));
-    return td_chain(b, dx[0], td_add(b, td_unary(b, &td_op_normal_cdf, x), x_pdf));
+    return td_chain(b, dx[0], td_unary(b, &op_gelu_slope, s->in[0]));
 }
 
 static td_val gelu_build(td_builder *b, const td_args *a)

@@ -54,7 +54,7 @@ td_val td_neg(td_builder *b, td_val x);           /* linear */
  * so that a branch that `where` drops cannot poison a gradient. Linear in each. */
 td_val td_chain(td_builder *b, td_val x, td_val y);
 
-extern const td_op td_op_chain, td_op_step, td_op_polygamma, td_op_normal_cdf;
+extern const td_op td_op_chain, td_op_step, td_op_polygamma;
 
 #define td_mul(b, x, y) td_binary(b, &td_op_mul, x, y)
 #define td_div(b, x, y) td_binary(b, &td_op_div, x, y)

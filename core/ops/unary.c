@@ -59,7 +59,6 @@ SMOOTH(lgamma, LGAMMA, "Logarithm of the gamma function's absolute value.",
        td_binary(b, &td_op_polygamma, td_scalar(b, 0), x));
 SMOOTH(sigmoid, SIGMOID, "`1 / (1 + exp(-x))`.", td_mul(b, y, td_one_minus(b, y)));
 SMOOTH(softplus, SOFTPLUS, "`log(1 + exp(x))`.", td_sigmoid(b, x));
-SMOOTH(normal_cdf, NORMAL_CDF, NULL, bell(b, x, -0.5, M_2_SQRTPI / 2 * M_SQRT1_2));
 
 /* ---- polygamma(n, x), of which digamma is the first ---- */
 

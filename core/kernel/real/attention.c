@@ -1,5 +1,5 @@
 /* Attention's tiles. A tile of scores is kept transposed, with a key to a row and a query to a
- * lane. So the softmax needs no sums across lanes, and the GEMM reads k and v where they lie. */
+ * lane. So the softmax needs no sums across lanes, and k is never transposed. */
 #include "core/base/pool.h"
 #include "core/kernel/attention_kernels.h"
 #include "core/kernel/copy.h"
@@ -17,8 +17,8 @@ typedef real columns[QUERIES]; /* a number for each query */
 typedef struct scratch {
     char gemm[TD_GEMM_SCRATCH_BYTES];
     columns scores[KEYS], spare[KEYS];
-    columns shift, total, average;
-    columns q[WIDTH], dy[WIDTH], sums[WIDTH]; /* transposed; `sums` is y or dq */
+    columns shift, total, factor, average;
+    columns q[WIDTH], dy[WIDTH]; /* transposed */
     real q_rows[QUERIES * WIDTH], dy_rows[QUERIES * WIDTH];
     uint8_t mask[KEYS][QUERIES];
 } scratch;
@@ -69,27 +69,18 @@ static void load_columns(const tile *t, columns *to, td_matrix from, int64_t cou
     copy(t, sizeof(real), count, t->queries, dense(to, QUERIES), transposed(from));
 }
 
-static void store_columns(const tile *t, td_matrix to, const void *from, int64_t count)
+/* The tile's rows of q or dy, both ways round. */
+static void load_queries(const tile *t, td_attention_operand which, int64_t width, real *rows,
+                         columns *turned)
 {
-    copy(t, sizeof(real), t->queries, count, to, transposed(dense(from, QUERIES)));
+    copy(t, sizeof(real), t->queries, width, dense(rows, width), operand(t, which, t->query, 0));
+    load_columns(t, turned, dense(rows, width), width);
 }
 
-static void scale_columns(const tile *t, columns *x, int64_t count, const real *factors)
+/* The tile's first row of a result, or of y going back. */
+static real *dense_rows(const tile *t, td_attention_operand which)
 {
-    for (int64_t i = 0; i < count; i++)
-        for (int64_t j = 0; j < t->lanes; j += TD_LANES)
-            td_vec_store(x[i] + j, td_vec_load(x[i] + j) * td_vec_load(factors + j));
-}
-
-static void load_scaled_queries(const tile *t)
-{
-    int64_t width = t->piece->width;
-    real scale = (real)t->piece->form->scale, *rows = t->s->q_rows;
-    copy(t, sizeof(real), t->queries, width, dense(rows, width),
-         operand(t, TD_ATTENTION_Q, t->query, 0));
-    for (int64_t i = 0; i < t->queries * width; i++)
-        rows[i] *= scale;
-    load_columns(t, t->s->q, dense(rows, width), width);
+    return (real *)operand(t, which, t->query, 0).data;
 }
 
 static void multiply(const tile *t, int64_t m, int64_t n, int64_t k, td_matrix a, td_matrix b,
@@ -114,11 +105,12 @@ static void project(const tile *t, columns *to, td_attention_operand which, cons
              dense(to, QUERIES), false);
 }
 
-/* sums += (the tile's rows of k or v).T @ weights */
-static void gather(const tile *t, td_attention_operand which, const void *weights, int64_t width)
+/* (the tile's rows of y or dq) += weights.T @ (its rows of v or k) */
+static void gather(const tile *t, td_attention_operand to, const void *weights,
+                   td_attention_operand from, int64_t width)
 {
-    multiply(t, width, t->lanes, t->keys, transposed(operand(t, which, t->key, 0)),
-             dense(weights, QUERIES), dense(t->s->sums, QUERIES), true);
+    multiply(t, t->queries, width, t->keys, transposed(dense(weights, QUERIES)),
+             operand(t, from, t->key, 0), operand(t, to, t->query, 0), true);
 }
 
 /* (the tile's rows of dk or dv) += weights @ rows */
@@ -199,6 +191,14 @@ static bool next_scores(tile *t)
     return false;
 }
 
+static void scale_queries(const tile *t)
+{
+    real scale = (real)t->piece->form->scale;
+    for (int64_t i = 0; i < t->piece->width; i++)
+        for (int64_t j = 0; j < t->lanes; j += TD_LANES)
+            td_vec_store(t->s->q[i] + j, td_vec_load(t->s->q[i] + j) * scale);
+}
+
 /* Calls `run` on the piece's queries, a tile's worth at a time. Half of a causal tile on the
  * diagonal is wasted, so while there are few others, narrow tiles do better. */
 static void each_query_block(const td_attention_piece *piece, void (*run)(tile *t))
@@ -212,7 +212,8 @@ static void each_query_block(const td_attention_piece *piece, void (*run)(tile *
         t.keys = 0;
         if (t.key >= key_end(&t))
             continue;
-        load_scaled_queries(&t);
+        load_queries(&t, TD_ATTENTION_Q, piece->width, t.s->q_rows, t.s->q);
+        scale_queries(&t);
         run(&t);
     }
 }
@@ -230,8 +231,8 @@ TD_INLINE td_vec weight_of(td_vec x)
 /* ---- Forward ---- */
 
 /* Turns the scores into weights, measured from the largest score so far. What was summed before
- * fades by as much as that has risen. */
-static void weigh(const tile *t, real *fades)
+ * must fade by `factor`, as much as that has risen. */
+static void weigh(const tile *t)
 {
     scratch *s = t->s;
     for (int64_t j = 0; j < t->lanes; j += TD_LANES) {
@@ -244,9 +245,20 @@ static void weigh(const tile *t, real *fades)
             total += weight;
         }
         td_vec fade = weight_of(before - top);
-        td_vec_store(fades + j, fade);
+        td_vec_store(s->factor + j, fade);
         td_vec_store(s->shift + j, top);
         td_vec_store(s->total + j, td_vec_fma(td_vec_load(s->total + j), fade, total));
+    }
+}
+
+static void scale_results(const tile *t)
+{
+    real *y = dense_rows(t, TD_ATTENTION_Y);
+    int64_t width = t->piece->value_width;
+    for (int64_t j = 0; j < t->queries; j++, y += width) {
+        real factor = t->s->factor[j];
+        for (int64_t i = 0; factor != 1 && i < width; i++)
+            y[i] *= factor;
     }
 }
 
@@ -254,24 +266,23 @@ static void forward_block(tile *t)
 {
     scratch *s = t->s;
     int64_t width = t->piece->value_width;
-    memset(s->sums, 0, (size_t)width * sizeof(columns));
+    size_t column_bytes = (size_t)t->queries * sizeof(real);
+    memset(dense_rows(t, TD_ATTENTION_Y), 0, (size_t)width * column_bytes);
     for (int64_t j = 0; j < t->lanes; j++) {
         s->shift[j] = -TD_BY_WIDTH(FLT_MAX, DBL_MAX);
         s->total[j] = 0;
     }
-    columns factors;
     for (bool first = true; next_scores(t); first = false) {
-        weigh(t, factors);
+        weigh(t);
         if (!first)
-            scale_columns(t, s->sums, width, factors);
-        gather(t, TD_ATTENTION_V, s->scores, width);
+            scale_results(t);
+        gather(t, TD_ATTENTION_Y, s->scores, TD_ATTENTION_V, width);
     }
-    for (int64_t j = 0; j < t->lanes; j++)
-        factors[j] = s->total[j] == 0 ? 0 : 1 / s->total[j];
-    scale_columns(t, s->sums, width, factors);
-    store_columns(t, operand(t, TD_ATTENTION_Y, t->query, 0), s->sums, width);
-    store_columns(t, operand(t, TD_ATTENTION_SHIFT, t->query, 0), s->shift, 1);
-    store_columns(t, operand(t, TD_ATTENTION_FACTOR, t->query, 0), factors, 1);
+    for (int64_t j = 0; j < t->queries; j++)
+        s->factor[j] = s->total[j] == 0 ? 0 : 1 / s->total[j];
+    scale_results(t);
+    memcpy(dense_rows(t, TD_ATTENTION_SHIFT), s->shift, column_bytes);
+    memcpy(dense_rows(t, TD_ATTENTION_FACTOR), s->factor, column_bytes);
 }
 
 static void forward(const td_attention_piece *piece)
@@ -281,65 +292,55 @@ static void forward(const td_attention_piece *piece)
 
 /* ---- Backward ---- */
 
-/* Also finds each query's dy . y, which is the weighted average of its dy . v over all keys. */
-static void load_dy(const tile *t)
+/* Each query's dy . y, which is the weighted average of its dy . v over all keys. */
+static void find_averages(const tile *t)
 {
-    scratch *s = t->s;
     int64_t width = t->piece->value_width;
-    td_matrix rows = dense(s->dy_rows, width);
-    copy(t, sizeof(real), t->queries, width, rows, operand(t, TD_ATTENTION_DY, t->query, 0));
-    load_columns(t, s->dy, rows, width);
-    load_columns(t, s->sums, operand(t, TD_ATTENTION_Y, t->query, 0), width);
-    for (int64_t j = 0; j < t->lanes; j += TD_LANES) {
+    const real *y = dense_rows(t, TD_ATTENTION_Y), *dy = t->s->dy_rows;
+    memset(t->s->average, 0, sizeof(columns));
+    for (int64_t j = 0; j < t->queries; j++, y += width, dy += width) {
         td_vec dot = {0};
-        for (int64_t i = 0; i < width; i++)
-            dot = td_vec_fma(td_vec_load(s->dy[i] + j), td_vec_load(s->sums[i] + j), dot);
-        td_vec_store(s->average + j, dot);
+        for (int64_t i = 0; i < width; i += TD_LANES) {
+            int count = (int)td_min(TD_LANES, width - i);
+            dot =
+                td_vec_fma(td_vec_load_first(dy + i, count), td_vec_load_first(y + i, count), dot);
+        }
+        t->s->average[j] = td_vec_sum(dot);
     }
 }
 
-/* Turns the scores into weights, and the weights' gradient in `spare` into the scores'. */
-static void weigh_again(const tile *t, const real *factors)
+/* Turns the scores into weights, and the weights' gradient in `spare` into that of k @ q.T. */
+static void weigh_again(const tile *t)
 {
     scratch *s = t->s;
-    for (int64_t i = 0; i < t->keys; i++) {
-        for (int64_t j = 0; j < t->lanes; j += TD_LANES) {
-            td_vec weight = weight_of(td_vec_load(s->scores[i] + j) - td_vec_load(s->shift + j)) *
-                            td_vec_load(factors + j);
-            td_vec excess = td_vec_load(s->spare[i] + j) - td_vec_load(s->average + j);
+    for (int64_t j = 0; j < t->lanes; j += TD_LANES) {
+        td_vec shift = td_vec_load(s->shift + j), factor = td_vec_load(s->factor + j);
+        td_vec average = td_vec_load(s->average + j),
+               scale = td_vec_splat((real)t->piece->form->scale);
+        for (int64_t i = 0; i < t->keys; i++) {
+            td_vec weight = weight_of(td_vec_load(s->scores[i] + j) - shift) * factor;
+            td_vec excess = (td_vec_load(s->spare[i] + j) - average) * scale;
             td_vec_store(s->scores[i] + j, weight);
             td_vec_store(s->spare[i] + j, weight * excess);
         }
     }
 }
 
-static void add_dq(const tile *t)
-{
-    int64_t width = t->piece->width;
-    real scale = (real)t->piece->form->scale, *rows = t->s->q_rows;
-    real *dq = (real *)operand(t, TD_ATTENTION_DQ, t->query, 0).data;
-    store_columns(t, dense(rows, width), t->s->sums, width);
-    for (int64_t i = 0; i < t->queries * width; i++)
-        dq[i] += rows[i] * scale;
-}
-
 static void backward_block(tile *t)
 {
     scratch *s = t->s;
     int64_t width = t->piece->width, value_width = t->piece->value_width;
-    columns factors;
     load_columns(t, &s->shift, operand(t, TD_ATTENTION_SHIFT, t->query, 0), 1);
-    load_columns(t, &factors, operand(t, TD_ATTENTION_FACTOR, t->query, 0), 1);
-    load_dy(t);
-    memset(s->sums, 0, (size_t)width * sizeof(columns));
+    load_columns(t, &s->factor, operand(t, TD_ATTENTION_FACTOR, t->query, 0), 1);
+    load_queries(t, TD_ATTENTION_DY, value_width, s->dy_rows, s->dy);
+    find_averages(t);
     while (next_scores(t)) {
         project(t, s->spare, TD_ATTENTION_V, s->dy, value_width);
-        weigh_again(t, factors);
+        weigh_again(t);
         scatter(t, TD_ATTENTION_DV, s->scores, s->dy_rows, value_width);
         scatter(t, TD_ATTENTION_DK, s->spare, s->q_rows, width);
-        gather(t, TD_ATTENTION_K, s->spare, width);
+        gather(t, TD_ATTENTION_DQ, s->spare, TD_ATTENTION_K, width);
     }
-    add_dq(t);
 }
 
 static void backward(const td_attention_piece *piece)

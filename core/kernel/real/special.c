@@ -31,6 +31,15 @@ TD_INLINE td_vec gelu_tanh(td_vec x)
     return gated(x, td_vec_lifted_exp(slope * bend, low));
 }
 
+#define DENSITY_AT_0 ((real)(M_2_SQRTPI / 2 * M_SQRT1_2))
+
+/* TD_LIFT * exp(-a^2 / 2), for an `a` that keeps the exponent near TD_EXP_FLOOR or above. */
+TD_INLINE td_vec lifted_bell(td_vec a)
+{
+    td_vec half = a * (real)-0.5;
+    return td_vec_lifted_exp(half * a, td_vec_product_error(half, a));
+}
+
 #if TD_REAL_BITS == 32
 
 /* erfc(a) = exp(-a - a fit(a)), and erf rounds to 1 from 4 on. */
@@ -51,32 +60,33 @@ TD_INLINE td_vec tail_distance(td_vec x)
     return td_vec_min(td_vec_splat(15), td_vec_abs(x));
 }
 
-/* TD_LIFT * normal_cdf(-a), as exp(-a^2 / 2) / (sqrt(2 pi) a + 2 - a p(a) / q(a)). The fitted term
- * is never a fifth of the divisor, so its own roundings hardly count. */
-TD_INLINE td_vec lifted_tail(td_vec a)
+/* exp(-a^2 / 2) / normal_cdf(-a), as sqrt(2 pi) a + 2 - a p(a) / q(a). The fitted term is never a
+ * fifth of the whole, so its own roundings hardly count. */
+TD_INLINE td_vec bell_over_tail(td_vec a)
 {
     static const real p[] = {0.9108576F, 0.559915F, 0.15779652F, 0.019399974F};
     static const real q[] = {1, 0.9146707F, 0.3950606F, 0.091003045F, 0.009701154F};
     td_vec rest = td_vec_fma(-a, TD_POLYNOMIAL(a, p) / TD_POLYNOMIAL(a, q), td_vec_splat(2));
-    td_vec half = a * -0.5F;
-    return td_vec_lifted_exp(half * a, td_vec_product_error(half, a)) /
-           td_vec_fma_small(a, td_vec_splat(2.5066283F), rest);
+    return td_vec_fma_small(a, td_vec_splat(2.5066283F), rest);
 }
 
-TD_INLINE td_vec normal_cdf(td_vec x)
+/* Both terms share one exp. The slopes at x and -x add up to 1. */
+TD_INLINE td_vec gelu_slope(td_vec x)
 {
-    td_vec tail = lifted_tail(tail_distance(x)) * (1 / TD_LIFT);
-    return td_vec_select(x < 0, tail, 1 - tail);
+    td_vec a = tail_distance(x);
+    td_vec left =
+        lifted_bell(a) * td_vec_scale_add(a, -DENSITY_AT_0, 1 / bell_over_tail(a)) * (1 / TD_LIFT);
+    return td_vec_select(x < 0, left, 1 - left);
 }
 
 TD_INLINE td_vec gelu(td_vec x)
 {
     td_vec a = tail_distance(x), positive_part = td_vec_max(td_vec_splat(-0.0F), x);
-    return td_vec_scale_add(lifted_tail(a) * a, -1 / TD_LIFT, positive_part);
+    return td_vec_scale_add(lifted_bell(a) / bell_over_tail(a) * a, -1 / TD_LIFT, positive_part);
 }
 
 TD_INLINE_MAP(map_erf, vec_erf(x))
-TD_INLINE_MAP(map_normal_cdf, normal_cdf(x))
+TD_INLINE_MAP(map_gelu_slope, gelu_slope(x))
 TD_INLINE_MAP(map_gelu, gelu(x))
 
 #else
@@ -93,13 +103,19 @@ TD_INLINE td_vec normal_cdf(td_vec x)
     return td_vec_fma(plain, slope * t_low, plain);
 }
 
+TD_INLINE td_vec gelu_slope(td_vec x)
+{
+    td_vec near = td_vec_clamp(x, -39, 39);
+    return td_vec_scale_add(near * DENSITY_AT_0 * lifted_bell(near), 1 / TD_LIFT, normal_cdf(x));
+}
+
 static long double careful_gelu(long double x)
 {
     return x < -40 ? -0.0 : x * erfcl(-x * M_SQRT1_2l) / 2;
 }
 
 TD_UNARY_MAP(map_erf, TD_SLEEF_UNARY(erf, u10, x))
-TD_UNARY_MAP(map_normal_cdf, normal_cdf(x))
+TD_UNARY_MAP(map_gelu_slope, gelu_slope(x))
 /* On the far left normal_cdf is subnormal, and has too few digits to be multiplied. */
 TD_UNARY_MAP(map_gelu, td_vec_mend(normal_cdf(x) * x, x < -37, careful_gelu, x))
 
@@ -131,8 +147,8 @@ const td_pointwise_table TD_VARIANT(td_special) = {{
     [TD_KERNEL_SIGMOID] = map_sigmoid,
     [TD_KERNEL_SOFTPLUS] = map_softplus,
     [TD_KERNEL_SILU] = map_silu,
-    [TD_KERNEL_NORMAL_CDF] = map_normal_cdf,
     [TD_KERNEL_GELU] = map_gelu,
+    [TD_KERNEL_GELU_SLOPE] = map_gelu_slope,
     [TD_KERNEL_GELU_TANH] = map_gelu_tanh,
     [TD_KERNEL_ERF] = map_erf,
     [TD_KERNEL_ERFC] = map_erfc,

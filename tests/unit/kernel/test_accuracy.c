@@ -49,6 +49,12 @@ static wide exact_gelu(wide x)
     return x == -INFINITY ? -0.0 : x * exact_normal_cdf(x);
 }
 
+static wide exact_gelu_slope(wide x)
+{
+    return exact_normal_cdf(x) +
+           (isinf(x) ? 0 : x * expl(-x * x / 2) * M_2_SQRTPIl / 2 * M_SQRT1_2l);
+}
+
 static wide exact_gelu_tanh(wide x)
 {
     wide argument = M_2_SQRTPIl * M_SQRT2l * (x + 0.044715L * x * x * x);
@@ -155,7 +161,6 @@ static const function functions[] = {
     UNARY(SIGMOID, exact_sigmoid, {-5, 5}, {-105, 20}, {-746, 40}),
     UNARY(SOFTPLUS, exact_softplus, {-5, 5}, {-105, 20}, {-746, 40}),
     UNARY(SILU, exact_silu, {-5, 5}, {-112, 20}, {-760, -690}),
-    UNARY(NORMAL_CDF, exact_normal_cdf, {-3, 3}, {-15, 9}, {-39, -15}),
     UNARY(GELU, exact_gelu, {-3, 3}, {-15, 9}, {-39, -15}),
     UNARY(GELU_TANH, exact_gelu_tanh, {-3, 3}, {-11, 9}, {-22, -11}),
     BINARY(POW, powl, {0, 4}, {-40, 40}, {0, 150}),
@@ -333,6 +338,27 @@ static void polygamma_keeps_its_bound(void **state)
     }
 }
 
+/* It has a zero at -0.75, where its two terms cancel. */
+static void the_slope_of_gelu_keeps_its_bound(void **state)
+{
+    (void)state;
+    static const function slope = UNARY(GELU_SLOPE, exact_gelu_slope, {0, 0});
+    for (td_dtype dtype = TD_FLOAT32; dtype <= TD_FLOAT64; dtype++) {
+        meter tails = {.function = &slope, .dtype = dtype}, middle = tails;
+        middle.least_scale = 0.5;
+        uint64_t seed = 3;
+        for (uint64_t i = 0; i < sample_count(); i++) {
+            measure(&tails, random_real(&seed, dtype == TD_FLOAT32 ? -13 : -37, -2), 0);
+            measure(&tails, random_real(&seed, 0, 10), 0);
+            measure(&middle, random_real(&seed, -2, 0), 0);
+        }
+        measure(&middle, INFINITY, 0);
+        measure(&middle, NAN, 0);
+        assert_true(report(&tails));
+        assert_true(report(&middle));
+    }
+}
+
 /* The finite values are mpmath's. */
 static void polygamma_at_poles_and_extremes(void **state)
 {
@@ -381,6 +407,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_function_keeps_its_bound),
         cmocka_unit_test(polygamma_keeps_its_bound),
+        cmocka_unit_test(the_slope_of_gelu_keeps_its_bound),
         cmocka_unit_test(polygamma_at_poles_and_extremes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

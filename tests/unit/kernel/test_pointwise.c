@@ -349,7 +349,7 @@ static void known_values(void **state)
         {TD_KERNEL_ERF, -50, 0, -1},
         {TD_KERNEL_SIGMOID, 0, 0, 0.5},
         {TD_KERNEL_SIGMOID, 50, 0, 1},
-        {TD_KERNEL_NORMAL_CDF, 0, 0, 0.5},
+        {TD_KERNEL_GELU_SLOPE, 0, 0, 0.5},
         {TD_KERNEL_SOFTPLUS, 50, 0, 50},
         {TD_KERNEL_GELU, 50, 0, 50},
         {TD_KERNEL_POW, -3, 3, -27},
