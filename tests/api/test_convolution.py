@@ -33,7 +33,7 @@ def test_conv_of_nothing_is_its_bias(api, x, w, y):
     program = "conv(x, w, b, padding=1)"
     wanted = np.broadcast_to(inputs["b"][:, None], y)
     assert_array_equal(api.run(program, **inputs), wanted, strict=True)
-    for got, zeros in zip(gradients(api, program, **inputs), (x, w)):
+    for got, zeros in zip(gradients(api, program, **inputs), (x, w), strict=True):
         assert_array_equal(got, np.zeros(zeros), strict=True)
 
 
