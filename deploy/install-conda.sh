@@ -1,5 +1,5 @@
 #!/bin/sh
-# Makes an environment of conda-forge packages, as in: install-conda.sh build/peers python=3.12
+# Puts conda-forge packages in an environment, as in: install-conda.sh build/peers python=3.12
 set -eu
 
 folder=${1:?usage: install-conda.sh FOLDER PACKAGE...}
@@ -12,5 +12,10 @@ if ! command -v micromamba >/dev/null; then
 fi
 
 echo "Installing in $folder: $*"
-micromamba create --quiet --yes --prefix "$(realpath -m "$folder")" \
-    --override-channels --channel conda-forge "$@"
+if [ -d "$folder/conda-meta" ]; then
+    set -- install --freeze-installed "$@"
+else
+    set -- create "$@"
+fi
+micromamba "$@" --quiet --yes --prefix "$(realpath -m "$folder")" \
+    --override-channels --channel conda-forge

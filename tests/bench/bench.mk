@@ -6,8 +6,8 @@ PEERS_BLAS := build/peers-blas
 
 .PHONY: bench peers
 
-bench: peers $(PEERS_BLAS)/conda-meta/history ## time the daemon beside its peers (ROWS=..., QUICK=1)
-	@deploy/install-deps.sh build
+bench: $(PEERS)/bin/uvicorn $(PEERS_BLAS)/conda-meta/history ## time the daemon beside its peers (ROWS=..., QUICK=1)
+	@deploy/install-deps.sh build bench
 	@$(MAKE) --silent all $(ISAS:%=$(BUILD)/tests/bench/peak-%)
 	@$(PEERS)/bin/python -m tests.bench --build $(BUILD) $(if $(QUICK),--quick) $(ROWS)
 
@@ -16,7 +16,10 @@ peers: $(PEERS)/conda-meta/history ## install PyTorch and JAX under build/, with
 $(PEERS)/conda-meta/history:
 	@deploy/install-conda.sh $(PEERS) python=3.12 pytorch-cpu jax 'jaxlib=*=cpu*' numpy scipy pytest
 
-$(PEERS_BLAS)/conda-meta/history: | peers
+$(PEERS)/bin/uvicorn: | peers
+	@deploy/install-conda.sh $(PEERS) fastapi-core uvicorn uvloop httptools orjson
+
+$(PEERS_BLAS)/conda-meta/history: | $(PEERS)/bin/uvicorn
 	@deploy/install-conda.sh $(PEERS_BLAS) libopenblas 'onednn=3.*=omp*'
 
 $(BUILD)/tests/bench/peak-%: tests/bench/peak.c $(BUILD)/libtensord.a

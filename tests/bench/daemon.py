@@ -1,54 +1,38 @@
 """Our side: a daemon of the benchmark's own, timed from a client over HTTP."""
 
-import http.client
 import io
 import json
 import os
-import subprocess
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from tests.bench.connection import message
+from tests.bench.process import Server
 from tests.bench.row import Array, Row
 from tests.bench.side import Side
 
 
-class Daemon(Side):
-    def __init__(self, binary: Path) -> None:
+class Daemon(Server, Side):
+    def __init__(self, build: Path, *flags: str) -> None:
         # Of the user's settings, only those that choose how to compute apply to this daemon.
         environment = {
             name: value
             for name, value in os.environ.items()
             if not name.startswith("TENSORD_") or name in ("TENSORD_ISA", "TENSORD_WORKERS")
         }
-        self.process = subprocess.Popen(
-            [binary, "--port", "0"], stdout=subprocess.PIPE, text=True, env=environment
-        )
-        line = self.process.stdout.readline() if self.process.stdout else ""
-        if not line.startswith("listening on"):
-            self.close()
-            raise RuntimeError(f"{binary} did not start")
-        self.port = int(line.rpartition(":")[2])
-        self.connection = http.client.HTTPConnection("127.0.0.1", self.port)
+        super().__init__([str(build / "tensord"), *flags], environment)
 
-    def close(self) -> None:
-        self.process.terminate()
-        self.process.wait()
-
-    def request(self, method: str, path: str, body: bytes | None = None) -> bytes:
-        self.connection.request(method, path, body)
-        response = self.connection.getresponse()
-        reply = response.read()
-        if response.status >= 300:
-            raise RuntimeError(f"{method} {path}: {reply.decode()}")
-        return reply
+    def request(self, method: str, path: str, body: bytes = b"") -> bytes:
+        return self.connection.request(method, path, body)
 
     def status(self) -> Any:
         return json.loads(self.request("GET", "/v1/status"))
 
     def load(self, row: Row) -> bool:
-        self.connection.close()  # the daemon may have dropped it while the peers compiled
+        self.reconnect()
         for name, array in row.make_inputs().items():
             file = io.BytesIO()
             np.save(file, array)
@@ -59,17 +43,28 @@ class Daemon(Side):
         self.stored = {path: f"result.{i}" for i, path in enumerate(paths)}
         call = {"program": row.program, "store": self.stored}
         self.route = "/v1/grad" if row.wrt else "/v1/run"
-        self.body = json.dumps({**call, "wrt": row.wrt} if row.wrt else call).encode()
+        self.body = {**call, "wrt": row.wrt} if row.wrt else call
+        self.message = message("POST", self.route, json.dumps(self.body).encode())
         return True
 
     def change(self, value: int) -> None:
         self.request("PATCH", self.first_element, str(value).encode())
 
     def call(self) -> None:
-        self.request("POST", self.route, self.body)
+        self.connection.exchange(self.message)
 
     def fetch(self) -> list[Array]:
         return [
             np.load(io.BytesIO(self.request("GET", f"/v1/tensors/{name}?format=npy")))
             for name in self.stored.values()
         ]
+
+    def planning_seconds(self) -> float:
+        """For a row whose shapes this daemon has not met."""
+        self.call()
+        return float(re.findall(rb"plan;dur=([\d.]+)", self.connection.head)[0]) / 1e3
+
+    def peak_bytes(self) -> int:
+        """Of a call's intermediates and results."""
+        reply = self.request("POST", self.route, json.dumps(self.body | {"profile": True}).encode())
+        return int(json.loads(reply)["profile"]["peak_bytes"])

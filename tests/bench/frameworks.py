@@ -1,7 +1,9 @@
 """PyTorch and JAX as peers. Each is imported only in the process that times it."""
 
+import time
 from collections.abc import Callable
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -40,6 +42,14 @@ class Torch(Side):
     def fetch(self) -> list[Array]:
         return [tensor.numpy() for tensor in self.kept]
 
+    def peak_bytes(self) -> int:
+        """Of the tensors that a call allocates."""
+        self.kept = ()
+        with self.torch.autograd.profiler.profile(profile_memory=True) as profile:
+            self.call()
+        events = sorted(profile.kineto_results.events(), key=lambda event: event.start_ns())
+        return int(max(accumulate(it.nbytes() for it in events if it.name() == "[memory]")))
+
 
 class Jax(Side):
     def __init__(self) -> None:
@@ -65,3 +75,9 @@ class Jax(Side):
 
     def fetch(self) -> list[Array]:
         return [np.asarray(array) for array in self.jax.tree.leaves(self.kept)]
+
+    def planning_seconds(self) -> float:
+        """Tracing and compiling, for a row that has not been called."""
+        start = time.perf_counter()
+        self.formula.lower(*self.inputs).compile()
+        return time.perf_counter() - start

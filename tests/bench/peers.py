@@ -47,15 +47,15 @@ def peer_environment() -> dict[str, str]:
 
 
 class Peer:
-    """The parent's handle on a peer. It has the methods of a Side that are not timed."""
+    """The parent's handle on a peer. Whatever it times is timed in the peer."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, settings: dict[str, str] | None = None) -> None:
         self.name = name
         self.process = subprocess.Popen(
             [sys.executable, "-m", __name__, name],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=peer_environment(),
+            env=peer_environment() | (settings or {}),
         )
 
     def close(self) -> None:
@@ -66,11 +66,20 @@ class Peer:
         """A row goes by name, since its lambdas cannot be pickled."""
         return cast(bool, self._ask("load", next(name for name in ROWS if ROWS[name] is row)))
 
+    def call(self) -> None:
+        self._ask("call")
+
     def results(self) -> list[Array]:
         return cast(list[Array], self._ask("results"))
 
     def take_turn(self, effort: Effort) -> float:
         return cast(float, self._ask("take_turn", effort))
+
+    def planning_seconds(self) -> float:
+        return cast(float, self._ask("planning_seconds"))
+
+    def peak_bytes(self) -> int:
+        return cast(int, self._ask("peak_bytes"))
 
     def _ask(self, method: str, *args: object) -> Any:
         assert self.process.stdin and self.process.stdout

@@ -1,46 +1,38 @@
-"""The table of results, in Markdown."""
+"""Results, in Markdown."""
 
 from collections.abc import Sequence
-
-from tests.bench.row import Row
-from tests.bench.rows import ROWS
+from typing import NamedTuple
 
 OURS = "tensord"
 
-Times = dict[str, float]  # seconds, by side
-Peaks = dict[str, float]  # flops a second by dtype, and bytes a second under "copy"
+
+class Ratio(NamedTuple):
+    """How many times better than the best peer we are."""
+
+    name: str
+    value: float
+    goal: float | None
+
+    def cells(self) -> list[str]:
+        verdict = "met" if self.value >= (self.goal or 0) else "missed"
+        return [f"{figure(self.value)}x", f"{self.goal:g}x {verdict}" if self.goal else ""]
 
 
-def floor_seconds(row: Row, peaks: Peaks) -> float:
-    arithmetic = row.flops / peaks[row.dtype] if row.flops else 0
-    return max(arithmetic, row.copied / peaks["copy"])
+class Section(NamedTuple):
+    title: str
+    text: str
+    ratios: Sequence[Ratio] = ()  # for the chart
+
+    def __str__(self) -> str:
+        return f"### {self.title}\n\n{self.text}\n"
 
 
-def cells(name: str, times: Times, sides: Sequence[str], peaks: Peaks) -> list[str]:
-    row = ROWS[name]
-    ratio = min(time for side, time in times.items() if side != OURS) / times[OURS]
-    return [
-        name,
-        row.title if row.dtype == "float32" else f"{row.title}, {row.dtype}",
-        *(f"{times[side] * 1e3:.2f}" if side in times else "" for side in sides),
-        f"{ratio:.2f}x",
-        f"{row.goal:g}x {'met' if ratio >= row.goal else 'missed'}",
-        "" if row.requantize else f"{floor_seconds(row, peaks) / times[OURS]:.0%}",
-    ]
+def figure(value: float) -> str:
+    """Three digits or so."""
+    return f"{value:,.{2 if value < 10 else 1 if value < 100 else 0}f}"
 
 
 def markdown(lines: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines = [lines[0], ["-" * width for width in widths], *lines[1:]]
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
-
-
-def report(results: dict[str, Times], peaks: Peaks) -> str:
-    sides = list(dict.fromkeys(side for times in results.values() for side in times))
-    header = ["Row", "Workload", *sides, "Ratio", "Goal", "Of peak"]
-    table = markdown([header, *(cells(*item, sides, peaks) for item in results.items())])
-    return (
-        f"{table}\n\nTimes are in ms. The ratio is the fastest peer's time over ours.\n"
-        f"Peaks: {peaks['float32'] / 1e9:.0f} GFLOP/s in float32, "
-        f"{peaks['float64'] / 1e9:.0f} in float64, and a copy at {peaks['copy'] / 1e9:.1f} GB/s."
-    )

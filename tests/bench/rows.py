@@ -7,6 +7,7 @@ import numpy as np
 
 from tests.bench.convnets import OTHER_CONVNETS, cnn
 from tests.bench.gradients import logistic, mlp, pointwise, transformer
+from tests.bench.programs import curve_fit, embedding, factorisation, pendulums, recurrence
 from tests.bench.row import Row, Shape, show
 
 
@@ -59,7 +60,7 @@ def permutation(shape: Shape, order: Shape, goal: float, dtype: str = "float32")
     )
 
 
-# A group is selected by its name, and so is a row. The first group is the default.
+# A group is selected by its name, and so is a row.
 GROUPS: dict[str, dict[str, Row]] = {
     "main": {
         "square": product((2048, 2048), (2048, 2048), goal=1.05),
@@ -74,6 +75,22 @@ GROUPS: dict[str, dict[str, Row]] = {
         "cnn": cnn((64, 1, 28, 28), (32, 64), goal=1.5),
         "pointwise": pointwise((1 << 22,), goal=2.5),
         "logistic": logistic(200_000, 50, goal=2.5),
+    },
+    # These show whether speed carries over to other work, so nothing may be tuned on them.
+    "untuned": {
+        "ragged": product((1237, 771), (771, 1531), goal=1),
+        "mlp-odd": mlp(199, (301, 173, 97, 211, 7), goal=1),
+        "block-odd": transformer((3, 197, 144), heads=3, hidden=500, goal=1),
+        "broadcast": pointwise((300_007, 7), goal=1, coefficients=(7,)),
+        "recurrence": recurrence(20, 37, 101, goal=1),
+        "pendulums": pendulums(15, 5003, goal=1),
+        "curve": curve_fit(100_003, 5, goal=1),
+        "embedding": embedding(30_011, 75, 509, 41, goal=1),
+        "factors": factorisation(1009, 1511, 19, goal=1),
+    },
+    "replanned": {
+        "block-tiny": transformer((1, 8, 16), heads=4, hidden=32, goal=2),
+        **{f"block-{n}": transformer((n, 128, 256), 4, 1024, goal=2) for n in (6, 7, 9)},
     },
     "convnets": OTHER_CONVNETS,
     "bytes": {

@@ -5,7 +5,20 @@ import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+import numpy as np
+
 from tests.bench.row import Array, Row
+
+# As a share of the largest element. A row without arithmetic must match exactly.
+TOLERANCES = {"float32": 1e-4, "float64": 1e-12, "int8": 0}
+
+
+def check(row: Row, side: str, results: list[Array], references: list[Array]) -> None:
+    tolerance = TOLERANCES[row.dtype] if row.flops or row.wrt else 0
+    for got, wanted in zip(results, references, strict=True):
+        alike = got.shape == wanted.shape and got.dtype == wanted.dtype
+        if not (alike and np.abs(got - wanted).max() <= tolerance * np.abs(wanted).max()):
+            raise RuntimeError(f"{row.title}: {side} disagrees with the reference")
 
 
 @dataclass(frozen=True)
