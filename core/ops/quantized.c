@@ -1,6 +1,7 @@
 /* Affine quantization, in which the integer q stands for (q - zero_point) * scale. */
 #include <math.h>
 
+#include "core/kernel/requantize.h"
 #include "core/ops/matmul.h"
 
 /* The most products of two bytes whose sum always fits int32. */
@@ -143,23 +144,61 @@ static td_shape per_line(td_val x, int summed)
     return shape;
 }
 
+/* int32, or float64 where that could wrap. */
 static td_val exact_product(td_builder *b, td_val x, td_val y)
 {
     if (td_dim(x, -1) <= MOST_INT32_TERMS)
-        return td_cast(b, td_matmul(b, x, y), TD_FLOAT64);
+        return td_matmul(b, x, y);
     return td_matmul(b, td_cast(b, x, TD_FLOAT64), td_cast(b, y, TD_FLOAT64));
 }
 
-/* (x - x_zero) @ (y - y_zero), from the product of the bytes and the sums of their rows and
- * columns. Every value is a whole number that float64 holds. */
-static td_val centred_product(td_builder *b, td_val x, td_val x_zero, td_val y, td_val y_zero)
+#define TERM(name) in[TD_REQUANTIZE_##name]
+
+/* The product of the real numbers. Before its scales, every value is whole and float64 holds it. */
+static td_val real_product(td_builder *b, const td_val *in)
+{
+    td_val sums = td_cast(b, TERM(SUMS), TD_FLOAT64);
+    sums = td_sub(b, sums, td_mul(b, TERM(ROW_SUM), TERM(B_ZERO)));
+    sums = td_sub(b, sums, td_mul(b, TERM(A_ZERO), TERM(COLUMN_SUM)));
+    return td_mul(b, sums, td_mul(b, TERM(A_SCALE), TERM(B_SCALE)));
+}
+
+static void requantize_expand(td_builder *b, const td_node *s, td_val *results)
+{
+    *results =
+        quantized(b, real_product(b, s->in), s->TERM(OUT_SCALE), s->TERM(OUT_ZERO), s->out->dtype);
+}
+
+static bool requantize_run(td_ctx *cx, const td_launch *l)
+{
+    return td_requantize(cx, l->out, l->in);
+}
+
+static const td_op op_requantize = {
+    TD_PRIMITIVE("requantize"),
+    .expand = requantize_expand,
+    .run = requantize_run,
+};
+
+/* (x - a_zero) @ (y - b_zero) follows from x @ y and the sums of x's rows and y's columns. */
+static void add_sums(td_builder *b, td_val *in, td_val x, td_val y)
 {
     int64_t k = td_dim(x, -1);
     td_val rows = exact_product(b, x, td_full(b, TD_INT8, &(td_shape){2, {k, 1}}, 1));
     td_val columns = exact_product(b, td_full(b, TD_INT8, &(td_shape){2, {1, k}}, 1), y);
-    columns = td_sub(b, columns, td_scale(b, y_zero, (double)k));
-    return td_sub(b, td_sub(b, exact_product(b, x, y), td_mul(b, rows, y_zero)),
-                  td_mul(b, x_zero, columns));
+    TERM(SUMS) = exact_product(b, x, y);
+    TERM(ROW_SUM) = td_cast(b, rows, TD_FLOAT64);
+    TERM(COLUMN_SUM) =
+        td_sub(b, td_cast(b, columns, TD_FLOAT64), td_scale(b, TERM(B_ZERO), (double)k));
+}
+
+static td_val requantized(td_builder *b, td_val *in, td_dtype dtype)
+{
+    const td_shape *shape = TERM(SUMS)->shape;
+    for (int i = 0; i < TD_REQUANTIZE_INPUTS; i++)
+        in[i] = td_broadcast(b, in[i], shape);
+    return td_emit(b,
+                   &(td_recipe){&op_requantize, in, TD_REQUANTIZE_INPUTS, .out = {{dtype, shape}}});
 }
 
 static td_val quantized_matmul_build(td_builder *b, const td_args *a)
@@ -178,10 +217,21 @@ static td_val quantized_matmul_build(td_builder *b, const td_args *a)
     td_shape rows = per_line(x, -1), columns = per_line(y, -2);
     affine of_x = affine_of(b, a, 1, x->dtype, &rows, rows.rank - 2, false);
     affine of_y = affine_of(b, a, 4, y->dtype, &columns, columns.rank - 1, false);
-    td_val sums = centred_product(b, x, of_x.zero, y, of_y.zero);
-    td_val real =
-        td_without_vector_axes(b, td_mul(b, sums, td_mul(b, of_x.scale, of_y.scale)), left, right);
+    td_val in[TD_REQUANTIZE_INPUTS] = {
+        [TD_REQUANTIZE_A_SCALE] = of_x.scale,
+        [TD_REQUANTIZE_A_ZERO] = of_x.zero,
+        [TD_REQUANTIZE_B_SCALE] = of_y.scale,
+        [TD_REQUANTIZE_B_ZERO] = of_y.zero,
+    };
+    add_sums(b, in, x, y);
+    td_val real = td_without_vector_axes(b, real_product(b, in), left, right);
     affine out = affine_of(b, a, 6, x->dtype, real->shape, td_rank(real) - 1, true);
+    TERM(OUT_SCALE) = out.scale;
+    TERM(OUT_ZERO) = out.zero;
+    /* The one pass is for matrices of int32 sums, with rows long enough to fill its vectors. */
+    if (TERM(SUMS)->dtype == TD_INT32 && td_rank(real) == td_rank(TERM(SUMS)) &&
+        td_dim(x, -2) > 1 && td_dim(y, -1) >= 32)
+        return requantized(b, in, x->dtype);
     return quantized(b, real, out.scale, out.zero, x->dtype);
 }
 

@@ -10,6 +10,8 @@ BYTE_PAIRS = list(itertools.product(["int8", "uint8"], repeat=2))
 FLAGS = list(itertools.product([False, True], repeat=2))
 SHAPES = [
     ((2, 1, 9, 70), (3, 70, 21)),
+    ((2, 67, 9), (2, 9, 300)),
+    ((3, 5), (5, 4200)),
     ((4, 5, 33), (33, 17)),
     ((70,), (2, 70, 5)),
     ((2, 6, 70), (70,)),

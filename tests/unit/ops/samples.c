@@ -108,6 +108,8 @@ const sample samples[] = {
     {"dequantize(a, b, c, axis=0)", {"uint8[2,3] 0 9", "[2] 0.1 1", "uint8[2] 0 3"}},
     {"quantized_matmul(a, 0.5, 3, b, 0.25, -2, 64, 100)",
      {"uint8[5,2,3] 0 255", "int8[3,4] -128 127"}},
+    {"quantized_matmul(a, 0.5, 3, b, 0.25, -2, c, 100)",
+     {"uint8[2,3] 0 255", "int8[3,37] -128 127", "float64[2,1] 30 60"}},
     {"quantized_matmul(a, 0.5, 0, b, 0.25, 1, 64, -5, transpose_a=true, transpose_b=true)",
      {"int8[3,2] -128 127", "int8[4,3] -128 127"}},
 
