@@ -28,23 +28,22 @@ static inline void set_value(const td_view *view, int64_t index, double value)
 
 static inline td_view *add_operand(operands *o, strided x)
 {
-    o->memory[o->count] = x.memory;
+    o->memory[o->count] = x.block;
     o->views[o->count] = x.view;
     return &o->views[o->count++];
 }
 
+/* Full of a number that no result is near, so that an element left unwritten shows. */
 static inline void add_result(operands *o, td_dtype dtype, td_shape shape)
 {
-    add_operand(o, strided_dense(dtype, &shape));
+    add_operand(o, random_strided(o->seed, dtype, &shape, DENSE, 12345, 12345));
 }
 
-/* Uniform from `low` to `high`, with random strides, of which a few are 0. */
+/* Uniform from `low` to `high`, in a random layout. */
 static inline td_view *add_input(operands *o, td_dtype dtype, td_shape shape, double low,
                                  double high)
 {
-    td_view *view = add_operand(o, strided_random(dtype, &shape, o->seed));
-    for (int axis = 0; axis < shape.rank; axis++)
-        view->strides[axis] *= random_integer(o->seed, 0, 15) > 0;
+    td_view *view = add_operand(o, random_strided(o->seed, dtype, &shape, READABLE, 0, 0));
     for (int64_t i = 0; i < td_shape_count(&shape); i++)
         set_value(view, i, random_real(o->seed, low, high));
     return view;

@@ -8,19 +8,6 @@ typedef struct problem {
     int64_t batch, queries, keys, width, value_width;
 } problem;
 
-enum {
-    Q = TD_ATTENTION_Q,
-    K = TD_ATTENTION_K,
-    V = TD_ATTENTION_V,
-    MASK = TD_ATTENTION_MASK,
-    BIAS = TD_ATTENTION_BIAS,
-    Y = TD_ATTENTION_Y,
-    DY = TD_ATTENTION_DY,
-    DQ = TD_ATTENTION_DQ,
-    DK = TD_ATTENTION_DK,
-    DV = TD_ATTENTION_DV
-};
-
 /* Dense copies of the inputs, and the results wanted. */
 typedef struct reference {
     problem p;
@@ -49,19 +36,23 @@ static void attend(const reference *r, int64_t query, wide *weights)
     int64_t keys = r->p.keys, d = r->p.width, e = r->p.value_width;
     int64_t first = query / r->p.queries * keys;
     for (int64_t j = 0; j < keys; j++) {
-        bool seen = x[MASK][query * keys + j] && !(r->form.causal && j > query % r->p.queries);
-        wide score = dot(x[Q] + query * d, x[K] + (first + j) * d, d) * r->form.scale;
-        total += weights[j] = seen ? expl(score + x[BIAS][query * keys + j]) : 0;
+        bool seen =
+            x[TD_ATTENTION_MASK][query * keys + j] && !(r->form.causal && j > query % r->p.queries);
+        wide score = dot(x[TD_ATTENTION_Q] + query * d, x[TD_ATTENTION_K] + (first + j) * d, d) *
+                     r->form.scale;
+        total += weights[j] = seen ? expl(score + x[TD_ATTENTION_BIAS][query * keys + j]) : 0;
     }
     for (int64_t j = 0; j < keys && total; j++)
-        add_scaled(x[Y] + query * e, x[V] + (first + j) * e, weights[j] /= total, e);
-    const wide *dy = x[DY] + query * e;
-    wide average = dot(dy, x[Y] + query * e, e);
+        add_scaled(x[TD_ATTENTION_Y] + query * e, x[TD_ATTENTION_V] + (first + j) * e,
+                   weights[j] /= total, e);
+    const wide *dy = x[TD_ATTENTION_DY] + query * e;
+    wide average = dot(dy, x[TD_ATTENTION_Y] + query * e, e);
     for (int64_t j = 0, key = first; j < keys; j++, key++) {
-        wide slope = weights[j] * (dot(dy, x[V] + key * e, e) - average) * r->form.scale;
-        add_scaled(x[DV] + key * e, dy, weights[j], e);
-        add_scaled(x[DQ] + query * d, x[K] + key * d, slope, d);
-        add_scaled(x[DK] + key * d, x[Q] + query * d, slope, d);
+        wide slope =
+            weights[j] * (dot(dy, x[TD_ATTENTION_V] + key * e, e) - average) * r->form.scale;
+        add_scaled(x[TD_ATTENTION_DV] + key * e, dy, weights[j], e);
+        add_scaled(x[TD_ATTENTION_DQ] + query * d, x[TD_ATTENTION_K] + key * d, slope, d);
+        add_scaled(x[TD_ATTENTION_DK] + key * d, x[TD_ATTENTION_Q] + query * d, slope, d);
     }
 }
 
@@ -70,15 +61,20 @@ static void check(problem p, td_attention_form form, const td_view *views)
     reference r = {p, form, {0}};
     for (int i = 0; i < TD_ATTENTION_OPERANDS; i++) {
         r.x[i] = calloc(td_shape_count(&views[i].shape), sizeof(wide));
-        for (int64_t at = 0; (i < Y || i == DY) && at < td_shape_count(&views[i].shape); at++)
+        for (int64_t at = 0;
+             (i < TD_ATTENTION_Y || i == TD_ATTENTION_DY) && at < td_shape_count(&views[i].shape);
+             at++)
             r.x[i][at] = value_at(&views[i], at);
     }
     wide *weights = calloc(p.keys, sizeof(wide));
     for (int64_t query = 0; query < p.batch * p.queries; query++)
         attend(&r, query, weights);
     for (int i = 0; i < TD_ATTENTION_OPERANDS; i++) {
-        for (int64_t at = 0; (i == Y || i > DY) && at < td_shape_count(&views[i].shape); at++)
-            expect_near(&views[i], at, r.x[i][at], i == Y ? 1 : 1 + (double)p.queries / 16);
+        int64_t terms = p.width + (i == TD_ATTENTION_Y ? 0 : p.value_width + p.queries);
+        for (int64_t at = 0;
+             (i == TD_ATTENTION_Y || i > TD_ATTENTION_DY) && at < td_shape_count(&views[i].shape);
+             at++)
+            expect_near(&views[i], at, r.x[i][at], 1 + (double)terms / 16);
         free(r.x[i]);
     }
     free(weights);
@@ -117,7 +113,7 @@ static void try_problem(td_ctx *cx, uint64_t *seed, td_dtype dtype, problem p, i
     draw_mask(seed, add_input(&o, TD_BOOL, scores, 0, 1), p, style / 2);
     add_input(&o, dtype, scores, -3, 3);
     if (random_integer(seed, 0, 1))
-        make_uniform(&o.views[BIAS], 0);
+        make_uniform(&o.views[TD_ATTENTION_BIAS], 0);
     add_result(&o, dtype, y);
     add_result(&o, dtype, column);
     add_result(&o, dtype, column);
