@@ -22,8 +22,9 @@ _Static_assert((TD_MAX_SLOTS + TD_MAX_FOLDS * LEVELS) * REGISTER_BYTES <= TD_SCR
 
 /* With less to compute or to read, the hardware's own prefetching does as well. */
 enum {
-    STREAM_INSTRUCTIONS = 3,
-    STREAM_BYTES = 1 << 20
+    STREAM_INSTRUCTIONS = 2,
+    STREAM_BYTES = 1 << 20,
+    SHARE_BITS = 16
 };
 
 typedef struct folder {
@@ -41,6 +42,7 @@ typedef struct job {
     int slots;
     int streams; /* the operands that come from beyond the cache in one long run */
     int stream[TD_MAX_OPERANDS];
+    size_t share; /* one over the number of instructions, in fixed point */
     folder folders[TD_MAX_FOLDS];
     td_tiling tiling;
 } job;
@@ -135,15 +137,18 @@ static void carry(const folder *f, level *from)
 }
 
 /* A program stalls on memory in its first instructions and leaves the bus idle in the rest, unless
- * the instructions take turns to ask for the next tile. */
+ * each instruction asks for its share of the next tile. A share of every stream is faster than all
+ * of one stream: a burst overfills the queue of misses, and stalls too. */
 static void prefetch(const machine *m, int instruction, size_t count)
 {
     const job *j = m->job;
-    for (int i = instruction; i < j->streams; i += j->loop->instructions) {
+    for (int i = 0; i < j->streams; i++) {
         size_t bytes = count * td_dtype_size(j->views[j->stream[i]].dtype);
-        uintptr_t next = (uintptr_t)m->slots[j->stream[i]] + bytes;
-        for (uintptr_t at = next; at < next + bytes; at += TD_ALIGN)
-            __builtin_prefetch((const void *)at, 0, 2);
+        size_t first = (bytes / TD_ALIGN * j->share * (size_t)instruction) >> SHARE_BITS;
+        size_t end = (bytes / TD_ALIGN * j->share * (size_t)(instruction + 1)) >> SHARE_BITS;
+        for (size_t line = first; line < end; line++)
+            __builtin_prefetch(
+                (const void *)((uintptr_t)m->slots[j->stream[i]] + bytes + line * TD_ALIGN), 0, 2);
     }
 }
 
@@ -283,6 +288,7 @@ static void find_streams(job *j)
     for (int i = 0; i < j->loop->inputs + j->loop->outputs; i++)
         if (td_view_is_dense(&j->views[i]))
             j->stream[j->streams++] = i;
+    j->share = (size_t)td_ceil_div(1 << SHARE_BITS, j->loop->instructions);
 }
 
 bool td_loop_run(td_ctx *cx, const td_loop *loop, const td_view *views, void *workspace)
