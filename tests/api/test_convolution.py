@@ -33,8 +33,10 @@ def test_conv_of_nothing_is_its_bias(api, x, w, y):
     program = "conv(x, w, b, padding=1)"
     wanted = np.broadcast_to(inputs["b"][:, None], y)
     assert_array_equal(api.run(program, **inputs), wanted, strict=True)
-    for got, zeros in zip(gradients(api, program, **inputs), (x, w), strict=True):
-        assert_array_equal(got, np.zeros(zeros), strict=True)
+    by_x, by_w, by_b = gradients(api, program, **inputs)
+    assert_array_equal(by_x, np.zeros(x), strict=True)
+    assert_array_equal(by_w, np.zeros(w), strict=True)
+    assert_array_equal(by_b, np.full(w[0], y[0] * y[2]))
 
 
 def test_max_pool_keeps_nan_and_favours_the_first_maximum(api):
