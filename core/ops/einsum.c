@@ -92,12 +92,16 @@ static void check_size(reader *r, const td_factor *f, int operand, int axis)
         known = r->labels[label].size;
         other = r->labels[label].sized_by;
     }
-    if (known != size)
-        td_reject(r->b, TD_SHAPE_MISMATCH,
-                  "%.*s has size %" PRId64 " in operand %d, but %" PRId64 " in operand %d, %s",
-                  label < LETTER_COUNT ? 1 : 32,
-                  label < LETTER_COUNT ? &letters[label] : "an axis of ...", known, other, size,
-                  operand, TD_SHOW(f->x));
+    if (known == size)
+        return;
+    char name[] = "an axis of ...";
+    if (label < LETTER_COUNT) {
+        name[0] = letters[label];
+        name[1] = '\0';
+    }
+    td_reject(r->b, TD_SHAPE_MISMATCH,
+              "%s has size %" PRId64 " in operand %d, but %" PRId64 " in operand %d, %s", name,
+              known, other, size, operand, TD_SHOW(f->x));
 }
 
 static td_factor read_operand(reader *r, td_val x, int operand)
