@@ -20,7 +20,7 @@ typedef struct nest {
     td_shape shape;
     int64_t leaves;
     size_t leaf_bytes, leaf_width;
-    td_number_print_fn *print;
+    char *(*print)(char *to, td_dtype dtype, const void *from, int64_t count);
 } nest;
 
 typedef struct job {
@@ -30,15 +30,17 @@ typedef struct job {
     size_t stride; /* between the starts of pieces; each one's length is at its end */
 } job;
 
-static char *print_empty(char *to, td_dtype dtype, const void *from)
+static char *print_empty(char *to, td_dtype dtype, const void *from, int64_t count)
 {
     (void)dtype, (void)from;
-    return mempcpy(to, "[]", 2);
+    for (; count > 0; count--)
+        to = mempcpy(to, "[],", 3);
+    return to;
 }
 
 static nest nest_of(td_dtype dtype, const td_shape *shape)
 {
-    nest n = {*shape, 1, td_dtype_size(dtype), td_number_width(dtype), td_number_printer(dtype)};
+    nest n = {*shape, 1, td_dtype_size(dtype), td_number_width(dtype), td_number_print_run};
     for (n.shape.rank = 0; n.shape.rank < shape->rank && shape->dims[n.shape.rank];)
         n.leaves *= shape->dims[n.shape.rank++];
     return n.shape.rank == shape->rank ? n
@@ -80,10 +82,11 @@ static void print_piece(void *arg, int64_t piece, void *scratch)
     char *start = j->room + (size_t)piece * j->stride, *to = start;
     td_odometer odometer;
     int lists = td_odometer_set(&odometer, &n.shape, first);
-    for (; count > 0; count--, from += n.leaf_bytes) {
-        to = n.print(repeat(to, '[', lists), j->tensor->dtype, from);
+    for (int64_t run; count > 0; count -= run, from += (size_t)run * n.leaf_bytes) {
+        run = td_odometer_run(&odometer, count);
+        to = n.print(repeat(to, '[', lists), j->tensor->dtype, from, run);
         lists = td_odometer_step(&odometer);
-        to = repeat(to, ']', lists);
+        to = repeat(to - 1, ']', lists);
         *to++ = ',';
     }
     size_t length = (size_t)(to - start);

@@ -2,6 +2,7 @@
 #ifndef TD_PROTO_JSON_ODOMETER_H
 #define TD_PROTO_JSON_ODOMETER_H
 
+#include "core/base/arith.h"
 #include "core/tensord.h"
 
 typedef struct td_odometer {
@@ -20,6 +21,18 @@ static inline int td_odometer_set(td_odometer *odometer, const td_shape *shape, 
         opened += odometer->position[axis] == 0 && opened == shape->rank - 1 - axis;
     }
     return opened;
+}
+
+/* Moves to the last element of the innermost list, but over fewer than `most` elements. Returns how
+ * many there are from the old position to the new, with both. */
+static inline int64_t td_odometer_run(td_odometer *odometer, int64_t most)
+{
+    int last = odometer->shape->rank - 1;
+    if (last < 0)
+        return 1;
+    int64_t run = td_min(most, odometer->shape->dims[last] - odometer->position[last]);
+    odometer->position[last] += run - 1;
+    return run;
 }
 
 /* Moves on by one element, and returns how many lists close here. As many open again. */

@@ -19,6 +19,8 @@ td_number_read_fn *td_number_reader(td_dtype dtype);
  * has a point or an exponent, and one that is not finite is a quoted word. */
 typedef char *td_number_print_fn(char *to, td_dtype dtype, const void *from);
 td_number_print_fn *td_number_printer(td_dtype dtype);
+/* Prints `count` consecutive elements, with a comma after each, and returns the end. */
+char *td_number_print_run(char *to, td_dtype dtype, const void *from, int64_t count);
 /* The length of the longest such text. */
 size_t td_number_width(td_dtype dtype);
 

@@ -12,7 +12,8 @@
 
 enum {
     EIGHT_DIGITS = 100000000,
-    NARROW_DIGITS = 9 /* no narrow float needs more */
+    NARROW_DIGITS = 9, /* no narrow float needs more */
+    BATCH = 64
 };
 
 /* A float format: the bits after its point, and the exponent of its smallest normal number. */
@@ -164,59 +165,91 @@ static char *put_scientific(char *to, int count, int exponent)
     return to;
 }
 
-/* Lays out `value` * 10^exponent, where `value` has at most NARROW_DIGITS digits and is not 0. */
-INLINE char *put_decimal(char *to, uint64_t value, int exponent)
+/* A number's first nonzero digit, and the eight places after it. */
+typedef struct decimal {
+    uint64_t rest;
+    int count; /* of digits, without trailing zeros */
+    int point; /* digits before it */
+    char first;
+} decimal;
+
+/* `value` * 10^exponent, where `value` has at most NARROW_DIGITS digits and is not 0. */
+INLINE decimal decimal_of(uint64_t value, int exponent)
 {
-    /* Split into the first nonzero digit and the eight places after it. */
     uint64_t head = value / 10, high = spread_digits(head), last = value % 10;
     int zeros = head ? __builtin_ctzll(high) / 8 : 8;
     char first = (char)('0' + (head ? high >> 8 * zeros & 0xff : last));
     uint64_t rest = head ? (high >> 8 | last << 56) >> 8 * zeros : 0;
     int count = 1 + (63 - __builtin_clzll(rest << 1 | 1) + 7) / 8;
-    int point = NARROW_DIGITS - zeros + exponent; /* digits before it */
+    return (decimal){rest, count, NARROW_DIGITS - zeros + exponent, first};
+}
 
-    if (point < -3 || point > NARROW_DIGITS) {
-        to[0] = first;
+INLINE char *put_decimal(char *to, decimal d)
+{
+    if (d.point < -3 || d.point > NARROW_DIGITS) {
+        to[0] = d.first;
         to[1] = '.';
-        put_digits(to + 2, rest);
-        return put_scientific(to, count, point - 1);
+        put_digits(to + 2, d.rest);
+        return put_scientific(to, d.count, d.point - 1);
     }
     /* Write the digits, after "0.00" if the number is small, and then those past the point again,
      * one place on. Real data would defeat a branch between the two layouts. */
-    int small = point < 1, skip = small * (2 - point), whole = point + small * (1 - point);
+    int small = d.point < 1, skip = small * (2 - d.point), whole = d.point + small * (1 - d.point);
     put_digits(to, 0);
-    to[skip] = first;
-    put_digits(to + skip + 1, rest);
-    put_digits(to + skip + whole + !small, rest >> 4 * (whole - 1) >> 4 * (whole - 1));
+    to[skip] = d.first;
+    put_digits(to + skip + 1, d.rest);
+    put_digits(to + skip + whole + !small, d.rest >> 4 * (whole - 1) >> 4 * (whole - 1));
     to[whole] = '.';
-    return to + td_max(skip + count + !small, whole + 2);
+    return to + td_max(skip + d.count + !small, whole + 2);
 }
 
-INLINE char *put_narrow(char *to, float value, narrow format)
+INLINE float load_narrow(td_dtype dtype, const void *from, int index)
 {
-    if (!isfinite(value))
-        return put_word(to, value);
-    to = put_sign(to, signbit(value));
-    if (value == 0)
-        return put(to, "0.0");
-    int exponent;
-    int64_t digits = shortest(fabsf(value), format, &exponent);
-    return put_decimal(to, (uint64_t)digits, exponent);
+    if (dtype == TD_FLOAT32)
+        return ((const float *)from)[index];
+    uint16_t bits = ((const uint16_t *)from)[index];
+    return dtype == TD_FLOAT16 ? td_from_float16(bits) : td_from_bfloat16(bits);
 }
 
-static char *print_float32(char *to, td_dtype dtype, const void *from)
+/* Up to BATCH elements, with a comma after each. One number is a chain of dependent steps too long
+ * for the CPU to overlap with the next, so each stage is done for all before the next stage. */
+INLINE char *put_narrows(char *to, const void *from, int count, narrow format)
 {
-    return put_narrow(to, *(const float *)from, (narrow){dtype, 23, -126});
+    float values[BATCH];
+    int64_t digits[BATCH];
+    int exponents[BATCH];
+    decimal decimals[BATCH];
+    for (int i = 0; i < count; i++) {
+        float value = values[i] = load_narrow(format.dtype, from, i);
+        bool has_digits = isfinite(value) && value != 0;
+        digits[i] = shortest(has_digits ? fabsf(value) : 1, format, &exponents[i]);
+    }
+    for (int i = 0; i < count; i++)
+        decimals[i] = decimal_of((uint64_t)digits[i], exponents[i]);
+    for (int i = 0; i < count; i++) {
+        if (!isfinite(values[i]))
+            to = put_word(to, values[i]);
+        else if (values[i] == 0)
+            to = put(put_sign(to, signbit(values[i])), "0.0");
+        else
+            to = put_decimal(put_sign(to, signbit(values[i])), decimals[i]);
+        *to++ = ',';
+    }
+    return to;
 }
 
-static char *print_float16(char *to, td_dtype dtype, const void *from)
+static char *print_narrows(char *to, td_dtype dtype, const void *from, int count)
 {
-    return put_narrow(to, td_from_float16(*(const uint16_t *)from), (narrow){dtype, 10, -14});
+    if (dtype == TD_FLOAT32)
+        return put_narrows(to, from, count, (narrow){dtype, 23, -126});
+    if (dtype == TD_FLOAT16)
+        return put_narrows(to, from, count, (narrow){dtype, 10, -14});
+    return put_narrows(to, from, count, (narrow){TD_BFLOAT16, 7, -126});
 }
 
-static char *print_bfloat16(char *to, td_dtype dtype, const void *from)
+static char *print_narrow(char *to, td_dtype dtype, const void *from)
 {
-    return put_narrow(to, td_from_bfloat16(*(const uint16_t *)from), (narrow){dtype, 7, -126});
+    return print_narrows(to, dtype, from, 1) - 1;
 }
 
 static const struct {
@@ -229,15 +262,32 @@ static const struct {
     [TD_INT16] = {print_integer, "-32768"},
     [TD_INT32] = {print_integer, "-2147483648"},
     [TD_INT64] = {print_integer, "-9223372036854775808"},
-    [TD_FLOAT16] = {print_float16, "\"-Infinity\""},
-    [TD_BFLOAT16] = {print_bfloat16, "-100000000.0"},
-    [TD_FLOAT32] = {print_float32, "-0.000100000005"},
+    [TD_FLOAT16] = {print_narrow, "\"-Infinity\""},
+    [TD_BFLOAT16] = {print_narrow, "-100000000.0"},
+    [TD_FLOAT32] = {print_narrow, "-0.000100000005"},
     [TD_FLOAT64] = {print_float64, "-2.2250738585072014e-308"},
 };
 
 td_number_print_fn *td_number_printer(td_dtype dtype)
 {
     return printers[dtype].print;
+}
+
+char *td_number_print_run(char *to, td_dtype dtype, const void *from, int64_t count)
+{
+    td_number_print_fn *print = printers[dtype].print;
+    const char *elements = from;
+    int64_t size = (int64_t)td_dtype_size(dtype);
+    if (print == print_narrow) {
+        for (int64_t i = 0; i < count; i += BATCH)
+            to = print_narrows(to, dtype, elements + i * size, (int)td_min(BATCH, count - i));
+        return to;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        to = print(to, dtype, elements + i * size);
+        *to++ = ',';
+    }
+    return to;
 }
 
 size_t td_number_width(td_dtype dtype)
