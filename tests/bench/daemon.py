@@ -41,9 +41,11 @@ class Daemon(Server, Side):
         self.first_element = f"/v1/tensors/{name}?slice={','.join('0' * len(shape))}"
         paths = [f"grads/{name}" for name in row.wrt] or ["outputs/out"]
         self.stored = {path: f"result.{i}" for i, path in enumerate(paths)}
-        call = {"program": row.program, "store": self.stored}
-        self.route = "/v1/grad" if row.wrt else "/v1/run"
-        self.body = {**call, "wrt": row.wrt} if row.wrt else call
+        self.request("PUT", "/v1/graphs/row", row.program.encode())
+        self.route = "/v1/graphs/row/grad" if row.wrt else "/v1/graphs/row/run"
+        self.body: dict[str, object] = {"store": self.stored} | (
+            {"wrt": row.wrt} if row.wrt else {}
+        )
         self.message = message("POST", self.route, json.dumps(self.body).encode())
         return True
 
