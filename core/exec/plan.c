@@ -114,7 +114,7 @@ static void add_step(planner *p, td_step step, const uint32_t *may_overwrite)
 static td_operand add_copy(planner *p, td_val value, buffer into)
 {
     td_operand pair[2] = {*value->operand, new_operand(p, value, into)};
-    add_step(p, (td_step){&op_copy, "copy", NULL, pair, 1, 1, 0}, NULL);
+    add_step(p, (td_step){&op_copy, "copy", .operands = pair, .inputs = 1, .outputs = 1}, NULL);
     return pair[1];
 }
 
@@ -254,13 +254,31 @@ static void assign_spans(planner *p, td_layout *layout, size_t at)
             donor->live = false;
     }
     td_span workspace = td_layout_take(layout, p->steps.items[at].workspace_bytes);
-    step->workspace = workspace.start;
+    step->workspace.offset = (int64_t)workspace.start;
     td_layout_release(layout, workspace);
     for (int i = 0; i < step->inputs + step->outputs; i++) {
         buffer *used = &p->buffers.items[step->operands[i].index];
         if (used->live && used->last_step == at) {
             td_layout_release(layout, used->span);
             used->live = false;
+        }
+    }
+}
+
+/* Results have their memory from the start, so until one is written it can serve as workspace. */
+static void lend_results(planner *p)
+{
+    const buffer *largest = NULL; /* of those that later steps write */
+    for (size_t at = p->steps.count; at-- > 0;) {
+        pending *s = &p->steps.items[at];
+        if (largest && s->workspace_bytes <= largest->bytes) {
+            s->step.workspace = (td_operand){.region = TD_IN_RESULT, .index = largest->index};
+            s->workspace_bytes = 0;
+        }
+        for (int i = 0; i < s->step.outputs; i++) {
+            const buffer *out = &p->buffers.items[s->step.operands[s->step.inputs + i].index];
+            if (out->region == TD_IN_RESULT && (!largest || out->bytes > largest->bytes))
+                largest = out;
         }
     }
 }
@@ -283,6 +301,7 @@ static void finish(planner *p)
     if (td_broken(p->b) ||
         !(plan->steps = TD_NEW(p->b->cx, &plan->memory, td_step, p->steps.count)))
         return;
+    lend_results(p);
     for (size_t at = 0; at < p->steps.count; at++) {
         assign_spans(p, &layout, at);
         resolve_operands(p, &p->steps.items[at].step);

@@ -29,7 +29,7 @@ typedef struct td_step {
     const void *params;
     td_operand *operands; /* inputs, then outputs */
     int inputs, outputs;
-    size_t workspace; /* where it starts in the arena */
+    td_operand workspace; /* only its place is set */
 } td_step;
 
 typedef struct td_result_type {

@@ -34,8 +34,9 @@ static bool run_step(td_ctx *cx, const run *r, const td_step *step)
         views[i].data = start_of(r, operand) + operand->offset;
         sources[i] = operand->region == TD_IN_INPUT ? r->inputs[operand->index] : NULL;
     }
+    char *workspace = start_of(r, &step->workspace) + step->workspace.offset;
     return step->op->run(cx, &(td_launch){step->params, views, views + step->inputs, step->inputs,
-                                          step->outputs, r->arena + step->workspace, sources});
+                                          step->outputs, workspace, sources});
 }
 
 bool td_plan_run(td_ctx *cx, const td_plan *plan, td_tensor *const *inputs, td_tensor **results,
