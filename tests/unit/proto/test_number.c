@@ -195,6 +195,26 @@ static void narrow_floats_print_shortest(void **state)
     }
 }
 
+static void a_run_prints_as_its_elements_do(void **state)
+{
+    (void)state;
+    enum {
+        COUNT = 331
+    };
+    static char text[(COUNT + 1) * TD_NUMBER_ROOM], wanted[sizeof text];
+    uint64_t seed = 3, elements[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        elements[i] = i % 7 ? random_bits(&seed) : i % 2 ? 0 : UINT64_MAX;
+    for (td_dtype dtype = 0; dtype < TD_DTYPE_COUNT; dtype++) {
+        char *end = wanted;
+        for (size_t i = 0; i < COUNT; i++)
+            end =
+                stpcpy(stpcpy(end, print(dtype, (char *)elements + i * td_dtype_size(dtype))), ",");
+        *td_number_print_run(text, dtype, elements, COUNT) = '\0';
+        assert_string_equal(text, wanted);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -204,6 +224,7 @@ int main(void)
         cmocka_unit_test(floats_are_rounded_once),
         cmocka_unit_test(floats_are_laid_out_as_python_does),
         cmocka_unit_test(narrow_floats_print_shortest),
+        cmocka_unit_test(a_run_prints_as_its_elements_do),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
