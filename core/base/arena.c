@@ -8,7 +8,7 @@
 enum {
     UNIT = 16,
     FIRST_CHUNK = 960,
-    LARGEST_CHUNK = 1 << 20
+    LARGEST_CHUNK = 4 << 20 /* enough for huge pages */
 };
 
 typedef struct td_arena_chunk {

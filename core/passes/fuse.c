@@ -8,8 +8,6 @@
  * as a loss and its gradient. */
 #include "core/passes/schedule.h"
 
-#include <stdlib.h>
-
 #include "core/base/arith.h"
 #include "core/graph/loop_op.h"
 
@@ -58,20 +56,21 @@ static void level_from_end(const td_order *order, member *members)
     }
 }
 
-static int earliest_first(const void *left, const void *right, void *members)
-{
-    const member *m = members;
-    return m[(*(td_node *const *)right)->position].level -
-           m[(*(td_node *const *)left)->position].level;
-}
-
-/* The old levels give an order in which each group comes after all that it reads. `sorted` has room
- * for the nodes. */
-static void level_from_start(const td_order *order, member *members, td_node **sorted)
+/* The highest level first, and otherwise as they were. `ends` is zeroed, with room for each node.
+ */
+static void sort_by_level(const td_order *order, const member *members, int *ends, td_node **sorted)
 {
     for (size_t at = 0; at < order->count; at++)
-        sorted[at] = order->items[at];
-    qsort_r(sorted, order->count, sizeof(td_node *), earliest_first, members);
+        ends[members[at].level]++;
+    for (size_t level = order->count; level-- > 1;)
+        ends[level - 1] += ends[level];
+    for (size_t at = order->count; at-- > 0;)
+        sorted[--ends[members[at].level]] = order->items[at];
+}
+
+/* `sorted` is in the order of the old levels, in which each group comes after all that it reads. */
+static void level_from_start(const td_order *order, member *members, td_node *const *sorted)
+{
     for (size_t at = 0; at < order->count; at++)
         members[at].level = 0;
     for (size_t at = 0; at < order->count; at++) {
@@ -181,6 +180,7 @@ td_units td_fuse(td_builder *b, const td_order *order, bool fuse)
 {
     int count = (int)order->count;
     member *members = TD_SCRATCH(b, member, order->count);
+    int *ends = TD_SCRATCH(b, int, order->count);
     grouper g = {
         {TD_SCRATCH(b, td_unit, order->count), 0}, TD_SCRATCH(b, td_node *, order->count), NULL};
     if (td_broken(b))
@@ -191,6 +191,7 @@ td_units td_fuse(td_builder *b, const td_order *order, bool fuse)
     if (fuse) {
         level_from_end(order, members);
         join_groups(order, members);
+        sort_by_level(order, members, ends, g.front);
         level_from_start(order, members, g.front);
         join_groups(order, members);
     }

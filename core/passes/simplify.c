@@ -8,9 +8,15 @@
 #include "core/graph/loop_op.h"
 #include "core/ops/formula.h"
 
+/* The hash spares a probe, and growing, a visit to nodes that have long left the cache. */
+typedef struct slot {
+    uint64_t hash;
+    td_node *node;
+} slot;
+
 /* The nodes so far, by content: open addressing, at most half full. */
 typedef struct node_set {
-    td_node **slots;
+    slot *slots;
     size_t count, capacity;
 } node_set;
 
@@ -32,23 +38,23 @@ static bool same_node(const td_node *a, const td_node *b)
            memcmp(a->params, b->params, a->param_size) == 0;
 }
 
-static td_node **slot_for(const td_builder *b, const node_set *set, const td_node *node)
+static slot *slot_for(const node_set *set, slot wanted)
 {
-    for (size_t i = hash_node(b, node);; i++) {
-        td_node **slot = &set->slots[i & (set->capacity - 1)];
-        if (!*slot || same_node(*slot, node))
-            return slot;
+    for (size_t i = wanted.hash;; i++) {
+        slot *at = &set->slots[i & (set->capacity - 1)];
+        if (!at->node || (at->hash == wanted.hash && same_node(at->node, wanted.node)))
+            return at;
     }
 }
 
 static bool grow(td_builder *b, node_set *set)
 {
-    node_set bigger = {NULL, set->count, set->capacity ? 4 * set->capacity : 256};
-    if (!(bigger.slots = td_alloc_zeroed(b->cx, bigger.capacity, sizeof(td_node *))))
+    node_set bigger = {NULL, set->count, set->capacity ? 2 * set->capacity : 256};
+    if (!(bigger.slots = td_alloc_zeroed(b->cx, bigger.capacity, sizeof(slot))))
         return false;
     for (size_t i = 0; i < set->capacity; i++)
-        if (set->slots[i])
-            *slot_for(b, &bigger, set->slots[i]) = set->slots[i];
+        if (set->slots[i].node)
+            *slot_for(&bigger, set->slots[i]) = set->slots[i];
     td_free(set->slots);
     *set = bigger;
     return true;
@@ -59,12 +65,12 @@ static td_val merge(td_builder *b, td_node *node)
     node_set *set = b->rewriter;
     if (2 * set->count >= set->capacity && !grow(b, set))
         return &b->poison;
-    td_node **slot = slot_for(b, set, node);
-    if (!*slot) {
-        *slot = node;
+    slot fresh = {hash_node(b, node), node}, *found = slot_for(set, fresh);
+    if (!found->node) {
+        *found = fresh;
         set->count++;
     }
-    return (*slot)->out;
+    return found->node->out;
 }
 
 /* Views are left alone: they cost nothing, and a broadcast tells the rules that a value is uniform.
