@@ -1,5 +1,6 @@
 """The peak memory of a gradient, and how time and memory grow with the work."""
 
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
@@ -21,7 +22,7 @@ MIB = 1 << 20
 MOST_GROWTH = 12
 
 # Each makes its row at a multiple of its size.
-FAMILIES = {
+FAMILIES: dict[str, Callable[[int], Row]] = {
     "MLP, batch 256": lambda n: mlp(256 * n, (784, 512, 512, 10), goal=1),
     "Transformer, batch 8": lambda n: transformer((8 * n, 128, 256), 4, 1024, goal=1),
     "Recurrence, 200 steps": lambda n: recurrence(200 * n, 16, 32, goal=1),
