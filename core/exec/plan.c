@@ -9,6 +9,7 @@
 #include "core/exec/memory.h"
 #include "core/graph/loop_op.h"
 #include "core/kernel/copy.h"
+#include "core/ops/formula.h"
 #include "core/passes/schedule.h"
 
 /* What a step costs however small it is, and what it costs for each element, in nanoseconds. */
@@ -118,6 +119,24 @@ static td_operand add_copy(planner *p, td_val value, buffer into)
     return pair[1];
 }
 
+/* Later readers of `value`, and of what it is a transpose of, take its dense copy. So it is copied
+ * only once, and the original can die: attention's result is not kept in both layouts. */
+static void move_to_copy(planner *p, td_val value, td_operand copy)
+{
+    const buffer *old = &p->buffers.items[value->operand->index];
+    if (td_broken(p->b) || old->region != TD_IN_ARENA || old->bytes != td_bytes(value))
+        return;
+    place(p, value, copy);
+    if (!td_made_by(value, &td_op_permute))
+        return;
+    const int *order = value->node->params;
+    td_val source = value->node->in[0];
+    td_view dense = view_of(&copy), view = td_view_dense(source->dtype, source->shape, NULL);
+    for (int axis = 0; axis < td_rank(source); axis++)
+        view.strides[order[axis]] = dense.strides[axis];
+    place(p, source, operand_of(p, &view, copy.index, 0));
+}
+
 static void add_view(planner *p, const td_node *node)
 {
     td_operand from = *node->in[0]->operand;
@@ -125,6 +144,7 @@ static void add_view(planner *p, const td_node *node)
     int64_t offset = 0;
     if (!node->op->view(node, &view, &offset)) {
         from = add_copy(p, node->in[0], (buffer){.region = TD_IN_ARENA});
+        move_to_copy(p, node->in[0], from);
         view = td_view_dense(node->in[0]->dtype, node->in[0]->shape, NULL);
         node->op->view(node, &view, &offset);
     }

@@ -36,6 +36,17 @@ def test_memory_is_reused_along_a_chain(api, rng):
     assert profile(api, "run", program)["peak_bytes"] < 2.5 * x.nbytes
 
 
+def test_a_transpose_is_copied_once_and_then_stands_for_its_source(api, rng):
+    x = rng.normal(size=(3, 4, 5))
+    api.store("x", x)
+    program = "e = exp(x); t = transpose(e, [1, 2, 0]); a = t.reshape([4, 15]) @ t.reshape([15, 4])"
+    program += "; e * sum(a)"
+    assert [step["op"] for step in profile(api, "run", program)["steps"]].count("copy") == 1
+    t = np.exp(x).transpose(1, 2, 0)
+    want = np.exp(x) * (t.reshape(4, 15) @ t.reshape(15, 4)).sum()
+    np.testing.assert_allclose(api.run(program), want, rtol=1e-12)
+
+
 def test_what_a_verb_adds_does_not_count_against_the_node_limit(api):
     program = "x = x * a + 1\n" * 40_000
     body = {"program": program, "inputs": {"x": 0, "a": 1}, "wrt": ["a"]}

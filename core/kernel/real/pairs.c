@@ -3,17 +3,26 @@
 #include "core/kernel/pointwise_loop.h"
 #include "core/kernel/real/arithmetic.h"
 
+/* clang-format off */
 /* The first operation makes t from x and y. */
-#define FIRSTS(X)                                                                     \
-    X(ADD, x + y)                                                                     \
-    X(SUB, x - y) X(MUL, (x * y)) X(CHAIN, chain(x, y)) X(SQUARE, (x * x)) X(NEG, -x) \
-        X(STEP, step(x))
+#define FIRSTS(X)         \
+    X(ADD, x + y)         \
+    X(SUB, x - y)         \
+    X(MUL, x * y)         \
+    X(CHAIN, chain(x, y)) \
+    X(SQUARE, x * x)      \
+    X(NEG, -x)            \
+    X(STEP, step(x))
 
 /* The second takes t on that side, and z on the other. */
-#define SECONDS(X, FIRST, first)                                                                   \
-    X(FIRST, first, ADD, 0, t + z)                                                                 \
-    X(FIRST, first, SUB, 0, t - z) X(FIRST, first, SUB, 1, z - t) X(FIRST, first, MUL, 0, (t * z)) \
-        X(FIRST, first, CHAIN, 0, chain(t, z)) X(FIRST, first, RELU, 0, relu(t))
+#define SECONDS(X, FIRST, first)           \
+    X(FIRST, first, ADD, 0, t + z)         \
+    X(FIRST, first, SUB, 0, t - z)         \
+    X(FIRST, first, SUB, 1, z - t)         \
+    X(FIRST, first, MUL, 0, t * z)         \
+    X(FIRST, first, CHAIN, 0, chain(t, z)) \
+    X(FIRST, first, RELU, 0, relu(t))
+/* clang-format on */
 
 #define PAIR(FIRST, first, SECOND, side, second)                                             \
     TD_POINTWISE(pair_##FIRST##_##SECOND##_##side)                                           \
