@@ -12,7 +12,7 @@ import numpy as np
 from tests.bench.connection import message
 from tests.bench.process import Server
 from tests.bench.row import Array, Row
-from tests.bench.side import Side
+from tests.bench.side import Effort, Side
 
 
 class Daemon(Server, Side):
@@ -60,6 +60,10 @@ class Daemon(Server, Side):
             np.load(io.BytesIO(self.request("GET", f"/v1/tensors/{name}?format=npy")))
             for name in self.stored.values()
         ]
+
+    def take_turn(self, effort: Effort) -> float:
+        self.reconnect()
+        return super().take_turn(effort)
 
     def planning_seconds(self) -> float:
         """For a row whose shapes this daemon has not met."""

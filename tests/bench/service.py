@@ -158,4 +158,5 @@ def service(build: Path, effort: Effort) -> Section:
     cells = [
         [it.name, it.title, figure(it.ours), figure(it.peer), *it.ratio().cells()] for it in lines
     ]
-    return Section("As a service", markdown([header, *cells]), [it.ratio() for it in lines])
+    ratios = [it.ratio() for it in lines if it.goal]
+    return Section("As a service", markdown([header, *cells]), ratios)
