@@ -159,13 +159,16 @@ static void pack(const td_panels *to, const td_matrix *from, int64_t rows, int64
     }
 }
 
-/* ---- A vector times a matrix ---- */
+/* ---- A vector times a matrix ----
+ *
+ * The lines that are read together lie `apart` lines from each other. Short neighbours would make
+ * one stream, and the CPU fetches several streams faster than one. */
 
 /* Each column's arithmetic is the same whatever `count` is. */
-TD_INLINE void dot_columns(const td_product *p, int64_t first, int count)
+TD_INLINE void dot_columns(const td_product *p, int64_t first, int count, int64_t apart)
 {
-    const int64_t k = p->k, stride = p->b.col_stride;
-    const real *x = (const real *)p->a.data, *b = (const real *)p->b.data + first * stride;
+    const int64_t k = p->k, stride = apart * p->b.col_stride;
+    const real *x = (const real *)p->a.data, *b = (const real *)p->b.data + first * p->b.col_stride;
     td_vec even[DOTS_AT_ONCE] = {0}, odd[DOTS_AT_ONCE] = {0};
     int64_t i = 0;
     for (; i + 2 * TD_LANES <= k; i += 2 * TD_LANES) {
@@ -186,26 +189,27 @@ TD_INLINE void dot_columns(const td_product *p, int64_t first, int count)
     real *c = (real *)p->c + first;
     TD_UNROLL
     for (int j = 0; j < count; j++)
-        c[j] = (p->accumulate ? c[j] : 0) + td_vec_sum(even[j] + odd[j]);
+        c[j * apart] = (p->accumulate ? c[j * apart] : 0) + td_vec_sum(even[j] + odd[j]);
 }
 
 static void dots(const td_product *p)
 {
-    int64_t j = 0;
-    for (; j + DOTS_AT_ONCE <= p->n; j += DOTS_AT_ONCE)
-        dot_columns(p, j, DOTS_AT_ONCE);
-    for (; j < p->n; j++)
-        dot_columns(p, j, 1);
+    int64_t apart = p->n / DOTS_AT_ONCE;
+    for (int64_t j = 0; j < apart; j++)
+        dot_columns(p, j, DOTS_AT_ONCE, apart);
+    for (int64_t j = apart * DOTS_AT_ONCE; j < p->n; j++)
+        dot_columns(p, j, 1, 0);
 }
 
-TD_INLINE void add_scaled_rows(const td_product *p, real *sums, int64_t first, int count)
+TD_INLINE void add_scaled_rows(const td_product *p, real *sums, int64_t first, int count,
+                               int64_t apart)
 {
-    const int64_t n = p->n, stride = p->b.row_stride;
-    const real *b = (const real *)p->b.data + first * stride;
+    const int64_t n = p->n, stride = apart * p->b.row_stride;
+    const real *b = (const real *)p->b.data + first * p->b.row_stride;
     td_vec x[AXPYS_AT_ONCE];
     TD_UNROLL
     for (int i = 0; i < count; i++)
-        x[i] = td_vec_splat(((const real *)p->a.data)[(first + i) * p->a.col_stride]);
+        x[i] = td_vec_splat(((const real *)p->a.data)[(first + i * apart) * p->a.col_stride]);
     int64_t j = 0;
     for (; j + TD_LANES <= n; j += TD_LANES) {
         td_vec sum = td_vec_load(sums + j);
@@ -226,11 +230,11 @@ TD_INLINE void add_scaled_rows(const td_product *p, real *sums, int64_t first, i
 static void axpys(const td_product *p, void *sums)
 {
     memset(sums, 0, (size_t)td_round_up(p->n, TD_LANES) * sizeof(real));
-    int64_t i = 0;
-    for (; i + AXPYS_AT_ONCE <= p->k; i += AXPYS_AT_ONCE)
-        add_scaled_rows(p, sums, i, AXPYS_AT_ONCE);
-    for (; i < p->k; i++)
-        add_scaled_rows(p, sums, i, 1);
+    int64_t apart = p->k / AXPYS_AT_ONCE;
+    for (int64_t i = 0; i < apart; i++)
+        add_scaled_rows(p, sums, i, AXPYS_AT_ONCE, apart);
+    for (int64_t i = apart * AXPYS_AT_ONCE; i < p->k; i++)
+        add_scaled_rows(p, sums, i, 1, 0);
     put_row((real *)p->c, sums, p->n, p->accumulate);
 }
 
