@@ -84,7 +84,8 @@ td_blocking td_blocking_choose(td_isa isa, td_dtype a_dtype, td_dtype b_dtype, t
         b.width = L1_SHARE_BYTES / kernels->size;
         return b;
     }
-    int64_t panel_bytes = panel_rows(kernels, b.depth) * kernels->tile_cols * kernels->size;
+    int64_t panel_bytes =
+        panel_rows(kernels, td_max(b.depth, 1)) * kernels->tile_cols * kernels->size;
     b.width = kernels->block_bytes / panel_bytes * kernels->tile_cols;
     b.pack_a = kernels->quad_rows ||
                (llabs(p->a.col_stride) > 1 && !fits_l1(kernels, b.depth, p->a.col_stride));

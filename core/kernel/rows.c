@@ -99,7 +99,7 @@ static char *sums_of(const job *j, int64_t piece)
 
 size_t td_rows_workspace(const td_rows *rows)
 {
-    job j;
+    job j = {0};
     plan(&j, rows);
     return td_size_mul((size_t)j.pieces, sums_bytes(&j));
 }
@@ -186,7 +186,7 @@ static void join_sums(void *arg, int64_t piece, void *scratch)
 
 bool td_rows_run(td_ctx *cx, const td_rows *rows)
 {
-    job j;
+    job j = {0};
     plan(&j, rows);
     j.isa = cx->isa;
     return td_parallel(cx, j.pieces, run_piece, &j) &&

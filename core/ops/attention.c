@@ -159,25 +159,11 @@ static bool suits_tiles(td_val x)
 
 /* ---- The op ---- */
 
-static td_shape batch_of(td_val x)
-{
-    td_shape batch = *x->shape;
-    batch.rank -= 2;
-    return batch;
-}
-
-static td_shape batched(td_shape batch, int64_t rows, int64_t cols)
-{
-    batch.dims[batch.rank++] = rows;
-    batch.dims[batch.rank++] = cols;
-    return batch;
-}
-
 static bool find_batch(td_builder *b, td_val q, td_val k, td_val v, td_shape *batch)
 {
-    td_shape of_q = batch_of(q), of_k = batch_of(k), of_v = batch_of(v);
+    td_shape of_q = td_batch_of(q), of_k = td_batch_of(k), of_v = td_batch_of(v);
     const char *fault = NULL;
-    if (of_q.rank < 0 || of_k.rank < 0 || of_v.rank < 0)
+    if (td_rank(q) < 2 || td_rank(k) < 2 || td_rank(v) < 2)
         fault = "each must be [..., length, width]";
     else if (td_dim(q, -1) != td_dim(k, -1))
         fault = "q and k differ in width";
@@ -203,8 +189,8 @@ static td_val over_scores(td_builder *b, const char *name, td_val x, const td_sh
 static td_val emit(td_builder *b, const td_val *in, td_shape batch, td_attention_form form)
 {
     int64_t queries = td_dim(in[Q], -2);
-    td_shape values = batched(batch, queries, td_dim(in[V], -1)),
-             column = batched(batch, queries, 1);
+    td_shape values = td_batched(batch, queries, td_dim(in[V], -1)),
+             column = td_batched(batch, queries, 1);
     td_type result = {in[Q]->dtype, &values}, aid = {in[Q]->dtype, &column};
     td_val y =
         td_emit(b, &(td_recipe){&op_forward, in, INPUTS, {result, aid, aid}, TD_PARAMS(form)});
@@ -215,9 +201,7 @@ static td_val emit(td_builder *b, const td_val *in, td_shape batch, td_attention
 
 static td_val attention_build(td_builder *b, const td_args *a)
 {
-    td_val in[INPUTS] = {0};
-    for (int i = 0; i < a->inputs; i++)
-        in[i] = a->in[i];
+    td_val in[INPUTS] = {a->in[Q], a->in[K], a->in[V], a->in[MASK], a->in[BIAS]};
     td_shape batch;
     if (!find_batch(b, in[Q], in[K], in[V], &batch))
         return &b->poison;
@@ -225,14 +209,14 @@ static td_val attention_build(td_builder *b, const td_args *a)
         return td_reject(b, TD_BAD_DTYPE,
                          "mask is %s, and must be bool; numbers to add to the scores go in bias",
                          td_dtype_name(in[MASK]->dtype));
-    td_shape scores = batched(batch, td_dim(in[Q], -2), td_dim(in[K], -2));
+    td_shape scores = td_batched(batch, td_dim(in[Q], -2), td_dim(in[K], -2));
     if (!td_shape_check(b->cx, TD_SHAPE_MISMATCH, &scores))
         return &b->poison;
     double width = fmax((double)td_dim(in[Q], -1), 1);
     td_attention_form form = {a->attr[1].given ? a->attr[1].number : 1 / sqrt(width),
                               a->attr[0].integer};
     for (int i = Q; i <= V; i++) {
-        td_shape shape = batched(batch, td_dim(in[i], -2), td_dim(in[i], -1));
+        td_shape shape = td_batched(batch, td_dim(in[i], -2), td_dim(in[i], -1));
         in[i] = td_broadcast(b, in[i], &shape);
     }
     in[MASK] =

@@ -168,6 +168,9 @@ int64_t td_count_along(td_val x, td_axes axes);
 /* Of two operands of rank 2 or more; batch axes broadcast. The result has their promoted dtype, but
  * is int32 if both are 8-bit integers. Linear in each. */
 td_val td_matmul(td_builder *b, td_val x, td_val y);
+/* The axes before the last two, and the shape of a batch of matrices. */
+td_shape td_batch_of(td_val x);
+td_shape td_batched(td_shape batch, int64_t rows, int64_t cols);
 /* Swaps the last two axes. Linear. */
 td_val td_transposed(td_builder *b, td_val x);
 

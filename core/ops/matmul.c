@@ -59,14 +59,14 @@ static void matmul_transpose(td_builder *b, const td_node *s, td_val dy, td_val 
                    : td_matmul(b, left, right);
 }
 
-static td_shape batch_of(td_val x)
+td_shape td_batch_of(td_val x)
 {
     td_shape batch = *x->shape;
     batch.rank = batch.rank > 2 ? batch.rank - 2 : 0;
     return batch;
 }
 
-static td_shape batched(td_shape batch, int64_t rows, int64_t cols)
+td_shape td_batched(td_shape batch, int64_t rows, int64_t cols)
 {
     batch.dims[batch.rank++] = rows;
     batch.dims[batch.rank++] = cols;
@@ -85,7 +85,8 @@ static td_dtype operand_dtype(td_dtype dtype, int64_t k)
 static td_val emit(td_builder *b, td_val x, td_val y, td_shape batch)
 {
     int64_t m = td_dim(x, -2), k = td_dim(x, -1), n = td_dim(y, -1);
-    td_shape left = batched(batch, m, k), right = batched(batch, k, n), out = batched(batch, m, n);
+    td_shape left = td_batched(batch, m, k), right = td_batched(batch, k, n),
+             out = td_batched(batch, m, n);
     td_dtype dtype = TD_INT32;
     if (!td_is_byte(x->dtype) || !td_is_byte(y->dtype)) {
         dtype = td_dtype_promote(x->dtype, y->dtype);
@@ -103,11 +104,12 @@ td_val td_matmul(td_builder *b, td_val x, td_val y)
 {
     if (!x || !y)
         return NULL;
-    td_shape left = batch_of(x), right = batch_of(y), batch = td_joint_shape(b, &left, &right);
+    td_shape left = td_batch_of(x), right = td_batch_of(y),
+             batch = td_joint_shape(b, &left, &right);
     if (td_shape_count(&right) != 1 || batch.rank == 0)
         return emit(b, x, y, batch);
     int64_t m = td_dim(x, -2), k = td_dim(x, -1), n = td_dim(y, -1);
-    td_shape out = batched(batch, m, n);
+    td_shape out = td_batched(batch, m, n);
     x = td_reshape(b, x, &(td_shape){2, {td_shape_count(&left) * m, k}});
     y = td_reshape(b, y, &(td_shape){2, {k, n}});
     return td_reshape(b, emit(b, x, y, (td_shape){0}), &out);
@@ -116,7 +118,7 @@ td_val td_matmul(td_builder *b, td_val x, td_val y)
 bool td_can_multiply(td_builder *b, td_val x, td_val y)
 {
     int64_t k = td_dim(x, -1), rows = td_dim(y, td_rank(y) > 1 ? -2 : 0);
-    td_shape left = batch_of(x), right = batch_of(y), both;
+    td_shape left = td_batch_of(x), right = td_batch_of(y), both;
     if (!td_rank(x) || !td_rank(y))
         td_reject(b, TD_SHAPE_MISMATCH, "cannot multiply %s by %s: use * for a scalar", TD_SHOW(x),
                   TD_SHOW(y));

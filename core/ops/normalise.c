@@ -1,6 +1,7 @@
 /* layer_norm and rms_norm, over the last axis. They differ only in whether a row is centred. */
 #include <inttypes.h>
 
+#include "core/base/arith.h"
 #include "core/ops/fused.h"
 
 /* The inputs of the forward node, then those that its tangent adds. The backward node has dy in
@@ -112,7 +113,7 @@ static td_val norm_build(td_builder *b, const td_args *a)
         return td_reject(b, TD_BAD_ATTRIBUTE, "eps is %g, and must be 0 or more", form.eps);
     td_shape row = {1, {td_dim(x, -1)}};
     td_val in[] = {x, td_full(b, x->dtype, &row, 1), td_full(b, x->dtype, &row, 0)};
-    for (int i = 1; i < a->inputs; i++) {
+    for (int i = 1; i < a->inputs && i < (int)TD_COUNT_OF(in); i++) {
         if (a->in[i] && !td_shape_equal(a->in[i]->shape, &row))
             return td_reject(b, TD_SHAPE_MISMATCH, "%s is %s, but x is %s and needs [%" PRId64 "]",
                              a->op->signature.inputs[i], TD_SHOW(a->in[i]), TD_SHOW(x),
