@@ -67,11 +67,12 @@ static void plan(job *j, const td_rows *rows)
     const td_shape *shape = &rows->in->shape;
     int axis = rows->form.axis;
     j->rows = rows;
-    j->views[0] = *rows->out;
+    td_view views[TD_ROW_OPERANDS];
+    views[0] = j->views[0] = *rows->out;
     for (int i = 0; i < rows->inputs; i++)
-        j->views[1 + i] =
+        views[1 + i] = j->views[1 + i] =
             rows->in[i].shape.rank < shape->rank ? repeated(&rows->in[i], shape) : rows->in[i];
-    td_iter_init(&j->iter, j->views, 1 + rows->inputs, (td_axes)1 << axis);
+    td_iter_init(&j->iter, views, 1 + rows->inputs, (td_axes)1 << axis);
     j->length = shape->dims[axis];
     j->size = (int64_t)td_dtype_size(rows->out->dtype);
     j->across =
@@ -99,7 +100,7 @@ static char *sums_of(const job *j, int64_t piece)
 
 size_t td_rows_workspace(const td_rows *rows)
 {
-    job j = {0};
+    job j;
     plan(&j, rows);
     return td_size_mul((size_t)j.pieces, sums_bytes(&j));
 }
@@ -186,7 +187,7 @@ static void join_sums(void *arg, int64_t piece, void *scratch)
 
 bool td_rows_run(td_ctx *cx, const td_rows *rows)
 {
-    job j = {0};
+    job j;
     plan(&j, rows);
     j.isa = cx->isa;
     return td_parallel(cx, j.pieces, run_piece, &j) &&
