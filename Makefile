@@ -17,7 +17,7 @@ LINK = $(CC) -pthread $(SANITIZE) $(LDFLAGS) -Wl,--as-needed
 
 CORE_LIBS := -lsleef -lm
 # Only the number conversions come from libstdc++, so loading all of it would be a waste.
-PROTO_LIBS := -ljansson -l:libstdc++.a
+PROTO_LIBS := -ljansson -lzip -lz -l:libstdc++.a
 SERVER_LIBS := -lmicrohttpd -luv
 
 sources = $(sort $(wildcard $(foreach dir,$(1),$(dir)/*.c $(dir)/*/*.c $(dir)/*/*.cc)))

@@ -16,7 +16,7 @@ typedef struct td_entry {
 /* Owns its tensors and its text. Zeroed is empty. No two entries have one name. */
 typedef struct td_bundle {
     TD_LIST(td_entry) entries;
-    const char *request; /* a safetensors file's __metadata__.request, or NULL */
+    const char *request; /* the JSON of a call that came as a file, or NULL */
     td_arena arena;
 } td_bundle;
 

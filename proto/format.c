@@ -9,12 +9,13 @@
 #include "core/base/suggest.h"
 #include "core/tensor/shape.h"
 #include "proto/format/packed.h"
+#include "proto/gzip.h"
 #include "proto/json/read.h"
 #include "proto/json/scan.h"
 #include "proto/text/number.h"
 
 static const td_format *const formats[] = {&td_format_json, &td_format_npy, &td_format_safetensors,
-                                           &td_format_raw};
+                                           &td_format_npz, &td_format_raw};
 
 /* What tools send when nobody has told them the type. */
 static const char *const vague_types[] = {"", "text/plain", "text/json",
@@ -217,6 +218,9 @@ bool td_format_read(td_ctx *cx, const td_format *format, td_body *body, td_arity
         return td_fail(cx, TD_UNSUPPORTED_MEDIA_TYPE,
                        "%s is one tensor with no name; this body can be %s", format->name,
                        list_formats(arity).text);
+    if (format != &td_format_raw && td_is_gzip(body) && !td_format_safetensors.recognise(body))
+        return td_fail(cx, TD_UNSUPPORTED_MEDIA_TYPE,
+                       "the body is compressed; send it with Content-Encoding: gzip");
     if (!format->read(cx, body, arity, hint, out))
         return false;
     if (arity == TD_ONE && out->entries.count != 1)

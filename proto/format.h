@@ -31,13 +31,15 @@ typedef struct td_contents {
 typedef struct td_format {
     const char *name; /* as in `format=` */
     const char *media_type;
-    bool several; /* it can hold several tensors; every format can hold one */
+    bool several;                   /* it can hold several tensors; every format can hold one */
+    double nanoseconds_per_element; /* to write, roughly; 0 if tensors go by reference */
     bool (*recognise)(const td_body *body); /* optional */
     bool (*read)(td_ctx *cx, td_body *body, td_arity arity, const td_hint *hint, td_bundle *out);
     void (*write)(td_payload *out, const td_contents *contents);
 } td_format;
 
-extern const td_format td_format_json, td_format_npy, td_format_safetensors, td_format_raw;
+extern const td_format td_format_json, td_format_npy, td_format_safetensors, td_format_npz,
+    td_format_raw;
 
 /* In order of preference, and NULL past the last. */
 const td_format *td_format_at(size_t index);

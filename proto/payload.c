@@ -18,6 +18,16 @@ void td_payload_add_tensor(td_payload *payload, td_tensor *tensor)
         td_tensor_ref(tensor);
 }
 
+void td_payload_add(td_payload *payload, const td_payload *part)
+{
+    for (size_t i = 0; i <= part->splices.count; i++) {
+        td_segment text = td_payload_segment(part, 2 * i);
+        td_buffer_add(&payload->text, text.data, text.size);
+        if (i < part->splices.count)
+            td_payload_add_tensor(payload, part->splices.items[i].tensor);
+    }
+}
+
 size_t td_payload_size(const td_payload *payload)
 {
     size_t size = payload->text.size;

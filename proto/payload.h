@@ -13,6 +13,7 @@ typedef struct td_body {
     const char *data;
     size_t size;
     void *block;
+    size_t limit; /* on what it inflates to; 0 is none */
 } td_body;
 
 /* What goes out: text, with whole tensors spliced in by reference. Start one as {.text.cx = cx}.
@@ -29,6 +30,8 @@ typedef struct td_segment {
 
 /* Appends the tensor's bytes: a copy of a few, and a reference to many. */
 void td_payload_add_tensor(td_payload *payload, td_tensor *tensor);
+/* Appends all of `part`, with the same references. */
+void td_payload_add(td_payload *payload, const td_payload *part);
 
 /* These do not use the context, so they may outlive it and run on any thread. */
 size_t td_payload_size(const td_payload *payload);

@@ -89,16 +89,20 @@ bool td_answer_check(td_ctx *cx, const td_answer *answer, td_encoding encoding)
         return td_fail(cx, TD_NOT_ACCEPTABLE, "shapes has no data to send, so its reply is JSON");
     return request->is_op || encoding.format->several ||
            td_fail(cx, TD_NOT_ACCEPTABLE,
-                   "%s holds one tensor; a verb's reply is JSON or safetensors",
+                   "%s holds one tensor; a verb's reply is JSON, safetensors or npz",
                    encoding.format->name);
 }
 
 double td_answer_cost(const td_answer *answer, td_encoding encoding)
 {
-    if (!is_json(encoding))
-        return 0; /* large tensors go by reference */
-    return (double)json_size(answer, encoding.base64) *
-           (encoding.base64 ? BASE64_NANOSECONDS : DATA_NANOSECONDS);
+    if (is_json(encoding))
+        return (double)json_size(answer, encoding.base64) *
+               (encoding.base64 ? BASE64_NANOSECONDS : DATA_NANOSECONDS);
+    double count = 0;
+    for (size_t i = 0; i < answer->results.count; i++)
+        if (is_sent(answer, i))
+            count += (double)td_shape_count(&answer->results.items[i].shape);
+    return count * encoding.format->nanoseconds_per_element;
 }
 
 static void put_profile(td_buffer *out, const td_answer *answer)

@@ -210,7 +210,8 @@ static void deliver_body(exchange *x)
         char *fitted = td_realloc(body->cx, body->data, body->size);
         body->data = fitted ? fitted : body->data;
     }
-    x->request->body = (td_body){body->data, body->size, body->data};
+    x->request->body =
+        (td_body){body->data, body->size, body->data, x->http->service->config->max_body};
     *body = (td_buffer){0};
 }
 

@@ -4,11 +4,14 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "proto/gzip.h"
 #include "proto/reply.h"
+#include "server/router.h"
 
 /* In nanoseconds. A hand-off to the pool and back costs about as much as the first. */
 #define MOST_ON_IO_THREAD 50e3
 #define MOST_WHEN_SHORT 5e6
+#define INFLATING_PER_BYTE 1.0
 #define PARSING_PER_BYTE 8.0
 
 request *request_new(service *s)
@@ -74,6 +77,27 @@ lane lane_for(double nanoseconds)
 lane lane_for_text(size_t bytes)
 {
     return lane_for((double)bytes * PARSING_PER_BYTE);
+}
+
+static lane lane_for_inflating(const td_body *body)
+{
+    lane needed = lane_for((double)body->size * TD_MAX_INFLATION * INFLATING_PER_BYTE);
+    return needed == LANE_IO ? LANE_SHORT : needed;
+}
+
+lane lane_for_body(const td_body *body)
+{
+    return td_format_npz.recognise(body) ? lane_for_inflating(body) : lane_for_text(body->size);
+}
+
+static bool inflate_body(request *rq)
+{
+    return td_inflate(&rq->cx, &rq->body) && request_then(rq, LANE_IO, rq->route->start);
+}
+
+bool request_inflate(request *rq)
+{
+    return request_then(rq, lane_for_inflating(&rq->body), inflate_body);
 }
 
 bool request_then(request *rq, lane needed, step *next)

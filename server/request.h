@@ -118,11 +118,15 @@ void request_free(request *rq);
 /* Zeroed memory for the steps to share, as rq->state. `fini` runs when the last step has. */
 void *request_keep(request *rq, size_t size, void (*fini)(void *state));
 void request_drop_body(request *rq);
+/* The first step if the body has a Content-Encoding. The route's own follows. */
+step request_inflate;
 
 /* The lane for work of about that many nanoseconds on one core. */
 lane lane_for(double nanoseconds);
 /* The lane for parsing that much text. */
 lane lane_for_text(size_t bytes);
+/* The lane for reading a body, which may be an archive that stands for far more than its size. */
+lane lane_for_body(const td_body *body);
 /* Ends a step: `return request_then(...)`. */
 bool request_then(request *rq, lane needed, step *next);
 

@@ -170,20 +170,27 @@ static void refuse_route(request *rq, const char *method, const segments *path,
                   method);
 }
 
+static bool is_deflated(const char *encoding)
+{
+    return strcasecmp(encoding, "gzip") == 0 || strcasecmp(encoding, "x-gzip") == 0 ||
+           strcasecmp(encoding, "deflate") == 0;
+}
+
 static bool admit(request *rq, const route *r, const match *m)
 {
     const char *encoding = rq->headers[HEADER_CONTENT_ENCODING];
     if (!r->probe && atomic_load(&rq->service->draining))
         return td_fail(&rq->cx, TD_OVERLOADED, "the daemon is shutting down");
-    if (encoding && *encoding && strcasecmp(encoding, "identity") != 0)
+    bool encoded = encoding && *encoding && strcasecmp(encoding, "identity") != 0;
+    if (encoded && !is_deflated(encoding))
         return td_fail(&rq->cx, TD_UNSUPPORTED_MEDIA_TYPE,
-                       "the Content-Encoding \"%s\" is not supported", encoding);
+                       "the Content-Encoding \"%s\" is not supported; use gzip", encoding);
     if (m->name && !td_name_check(&rq->cx, m->name, strlen(m->name)))
         return false;
     rq->route = r;
     rq->name = m->name;
     rq->verb = m->verb;
-    return request_then(rq, LANE_IO, r->start);
+    return request_then(rq, LANE_IO, encoded && !r->probe ? request_inflate : r->start);
 }
 
 void router_match(request *rq, const char *method, const char *raw_path)

@@ -157,7 +157,7 @@ static call *begin(request *rq, bool is_op)
     if (!c || !read_encoding(rq, is_op ? TD_ONE : TD_SEVERAL, &c->encoding))
         return NULL;
     c->is_op = is_op;
-    request_then(rq, lane_for_text(rq->body.size), decode);
+    request_then(rq, lane_for_body(&rq->body), decode);
     return c;
 }
 

@@ -48,7 +48,7 @@ static bool conform(td_ctx *cx, const td_hint *hint, td_entry *entry)
 /* However small the body, it may name a large stored tensor, which takes time to convert. */
 lane lane_for_upload(const request *rq, bool like)
 {
-    lane needed = lane_for_text(rq->body.size);
+    lane needed = lane_for_body(&rq->body);
     bool converts = like || rq->query[QUERY_DTYPE];
     return needed == LANE_IO && converts ? LANE_SHORT : needed;
 }

@@ -3,6 +3,7 @@
 
 #include "core/base/arith.h"
 #include "core/tensor/dtype.h"
+#include "core/tensor/shape.h"
 #include "server/handlers/common.h"
 #include "server/handlers/compute.h"
 #include "server/handlers/handlers.h"
@@ -37,11 +38,13 @@ static bool read_data_flag(request *rq, bool *with_data)
                    format);
 }
 
-/* Binary formats refer to the tensor's own bytes. In JSON, empty lists take time too. */
+/* In JSON, empty lists take time too. */
 static double writing_cost(const reading *r, td_dtype dtype, const td_shape *shape)
 {
-    if (!r->with_data || r->encoding.format != &td_format_json)
+    if (!r->with_data)
         return 0;
+    if (r->encoding.format != &td_format_json)
+        return (double)td_shape_count(shape) * r->encoding.format->nanoseconds_per_element;
     double count = 1;
     for (int axis = 0; axis < shape->rank; axis++)
         count *= (double)td_max(shape->dims[axis], 1);

@@ -72,7 +72,8 @@ bool tensors_list(request *rq)
         return td_fail(&rq->cx, TD_BAD_REQUEST,
                        "limit and after are for listings: %s holds every tensor under the prefix",
                        encoding.format->name);
-    return request_then(rq, lane_for_all(rq, SIZE_MAX), export_file);
+    bool by_reference = encoding.format->nanoseconds_per_element == 0;
+    return request_then(rq, by_reference ? lane_for_all(rq, SIZE_MAX) : LANE_LONG, export_file);
 }
 
 static bool put_entry(request *rq, const td_entry *entry)

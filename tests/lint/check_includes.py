@@ -28,6 +28,7 @@ LAYERS = (
 CONFINED = {
     r"\w*intrin\.h|arm_neon\.h|simde/.*": ("core/kernel/simd/",),
     r"jansson\.h": ("proto/", "server/", "client/"),
+    r"zip\.h|zlib\.h": ("proto/",),
     r"uv\.h": ("server/",),
     r"microhttpd\.h": ("server/http",),
 }

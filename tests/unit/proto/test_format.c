@@ -11,7 +11,7 @@ static td_body join(td_body first, size_t length_bytes, const char *header, td_b
     size_t length = strlen(header);
     char *end = mempcpy(mempcpy(file, first.data, first.size), &length, length_bytes);
     end = mempcpy(mempcpy(end, header, length), data.data, data.size);
-    return (td_body){file, (size_t)(end - file), NULL};
+    return (td_body){file, (size_t)(end - file), NULL, 0};
 }
 
 static td_body npy(const char *descr, const char *fortran, const char *shape, td_body data)
@@ -223,6 +223,11 @@ static void assert_round_trip(td_ctx *cx, const td_format *format, td_tensor *te
     free((void *)body.data);
 }
 
+static bool can_hold(const td_format *format, const td_tensor *tensor)
+{
+    return tensor->dtype != TD_BFLOAT16 || (format != &td_format_npy && format != &td_format_npz);
+}
+
 static void every_format_round_trips(void **state)
 {
     const td_shape shapes[] = {{0},
@@ -237,7 +242,7 @@ static void every_format_round_trips(void **state)
         for (size_t s = 0; s < TD_COUNT_OF(shapes); s++) {
             td_tensor *tensor = random_tensor(*state, &seed, dtype, &shapes[s]);
             for (size_t f = 0; td_format_at(f); f++)
-                if (dtype != TD_BFLOAT16 || td_format_at(f) != &td_format_npy)
+                if (can_hold(td_format_at(f), tensor))
                     assert_round_trip(*state, td_format_at(f), tensor, false);
             assert_round_trip(*state, &td_format_json, tensor, true);
             td_tensor_unref(tensor);
@@ -249,7 +254,7 @@ static void large_tensors_are_not_copied(void **state)
 {
     td_ctx *cx = *state;
     char *block = td_alloc_zeroed(cx, 1, 1 << 20);
-    td_body body = {block, 1 << 20, block};
+    td_body body = {block, 1 << 20, block, 0};
     td_bundle bundle = {0};
     assert_true(td_format_read(cx, &td_format_raw, &body, TD_ONE, &AS(TD_FLOAT32), &bundle));
     assert_null(body.block);

@@ -106,7 +106,7 @@ static void nesting_is_limited(void **state)
     assert_null(read_json(*state, text));
     assert_error(*state, TD_TOO_LARGE, "128");
     assert_null(
-        read_one(*state, &td_format_json, (td_body){text + 1, sizeof text - 3, NULL}, NO_HINT));
+        read_one(*state, &td_format_json, (td_body){text + 1, sizeof text - 3, NULL, 0}, NO_HINT));
     assert_error(*state, TD_BAD_TENSOR, "rank");
 }
 

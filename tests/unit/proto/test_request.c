@@ -176,7 +176,7 @@ static td_body file_of(const char *path, const char *request)
     end = stpcpy(stpcpy(end, path), "\":{\"dtype\":\"F32\",\"shape\":[],\"data_offsets\":[0,4]}}");
     memcpy(file, &(int64_t){end - file - 8}, 8);
     end = mempcpy(end, &(float){3}, 4);
-    return (td_body){file, (size_t)(end - file), NULL};
+    return (td_body){file, (size_t)(end - file), NULL, 0};
 }
 
 static void safetensors_carries_calls_both_ways(void **state)

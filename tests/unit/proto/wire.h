@@ -10,8 +10,8 @@
 #include "tests/unit/support/fixture.h"
 
 /* A string literal that may hold zeros. */
-#define BYTES(literal) ((td_body){literal, sizeof(literal) - 1, NULL})
-#define TEXT(text) ((td_body){text, strlen(text), NULL})
+#define BYTES(literal) ((td_body){literal, sizeof(literal) - 1, NULL, 0})
+#define TEXT(text) ((td_body){text, strlen(text), NULL, 0})
 #define AS(type) ((td_hint){.has_dtype = true, .dtype = (type)})
 #define NO_HINT ((td_hint){0})
 
@@ -20,7 +20,7 @@ static inline td_body exact_copy(td_body body)
 {
     char *copy = malloc(body.size ? body.size : 1);
     assert_non_null(copy);
-    return (td_body){memcpy(copy, body.data, body.size), body.size, NULL};
+    return (td_body){memcpy(copy, body.data, body.size), body.size, NULL, 0};
 }
 
 static inline td_tensor *read_one(td_ctx *cx, const td_format *format, td_body body, td_hint hint)
@@ -49,7 +49,7 @@ static inline td_body flatten(td_payload *payload)
     }
     assert_int_equal(to - bytes, size);
     td_payload_fini(payload);
-    return (td_body){bytes, size, NULL};
+    return (td_body){bytes, size, NULL, 0};
 }
 
 static inline td_body write_one(td_ctx *cx, const td_format *format, td_tensor *tensor, bool base64)
@@ -98,7 +98,8 @@ static inline void torment(td_ctx *cx, attempt_fn *attempt, td_body body)
     attempt(cx, body);
     assert_ok(cx);
     for (size_t size = 1; size < body.size; size++)
-        assert_int_not_equal(attempt_on_copy(cx, attempt, (td_body){body.data, size, NULL}), TD_OK);
+        assert_int_not_equal(attempt_on_copy(cx, attempt, (td_body){body.data, size, NULL, 0}),
+                             TD_OK);
 
     for (long nth = 1;; nth++) {
         td_heap_fail_at(cx->heap, nth);

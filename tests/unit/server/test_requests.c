@@ -54,7 +54,7 @@ static request *play(rig *r, const sample *s, long nth)
     router_match(rq, s->method, s->path);
     if (s->parameter)
         router_add_parameter(rq, s->parameter, s->value);
-    rq->body = (td_body){s->body, s->body ? strlen(s->body) : 0, NULL};
+    rq->body = (td_body){s->body, s->body ? strlen(s->body) : 0, NULL, 0};
     if (!scheduler_start(&r->scheduler, rq))
         while (r->scheduler.away)
             uv_run(&r->loop, UV_RUN_ONCE);
