@@ -188,6 +188,7 @@ td_term td_draft_list(td_draft *d, const td_term *items, size_t count)
         bool nested = items[i]->kind == TD_EXPR_LIST;
         e.list.leaves = td_size_add(e.list.leaves, nested ? items[i]->list.leaves : 1);
         e.list.depth = (int)td_max(e.list.depth, nested ? items[i]->list.depth + 1 : 1);
+        e.list.plain &= !items[i]->named;
         e.list.plain &= nested ? items[i]->list.plain
                                : items[i]->kind >= TD_EXPR_BOOL && items[i]->kind <= TD_EXPR_NUMBER;
     }
@@ -223,13 +224,20 @@ td_term td_draft_name(td_draft *d, const char *name)
     return entry ? entry->pointer : td_draft_free(d, name);
 }
 
+td_term td_draft_mark_named(td_draft *d, td_term value)
+{
+    if (check(d))
+        d->program->exprs.items[value->id]->named = true;
+    return value;
+}
+
 void td_draft_assign(td_draft *d, const char *name, td_term value)
 {
     name = keep_name(d, name);
     td_hash_word(&d->hasher, (uint64_t)value->id);
     td_map_entry *entry = check(d) ? td_map_put(d->cx, &d->program->values, name) : NULL;
     if (entry) {
-        entry->pointer = (void *)value;
+        entry->pointer = (void *)td_draft_mark_named(d, value);
         d->last_name = name;
     }
 }

@@ -52,8 +52,10 @@ static td_term copy_expr(copier *c, td_term e)
         (void)TD_PUSH(c->draft->cx, &c->args, e->args[i] ? c->copies[e->args[i]->id] : NULL);
     if (td_failed(c->draft->cx))
         return &c->draft->failed;
-    if (e->kind == TD_EXPR_LIST) /* an item that was a free name may now be a list itself */
-        return td_draft_list(c->draft, c->args.items, c->args.count);
+    if (e->kind == TD_EXPR_LIST) { /* an item that was a free name may now be a list itself */
+        td_term list = td_draft_list(c->draft, c->args.items, c->args.count);
+        return e->named ? td_draft_mark_named(c->draft, list) : list;
+    }
     td_expr copy = *e;
     copy.args = c->args.items;
     if (e->kind == TD_EXPR_CONFORM)
@@ -137,7 +139,7 @@ static td_term inline_call(linker *l, copier *caller, td_term call)
     td_term value = td_failed(d->cx) ? &d->failed : callee.copies[output->id];
     td_free(variables);
     end_copy(&callee);
-    return value;
+    return call->named ? td_draft_mark_named(d, value) : value;
 }
 
 static void copy_names(const copier *c)

@@ -33,6 +33,7 @@ typedef struct td_expr {
     td_expr_kind kind;
     int id;
     int count;
+    bool named;    /* so grad() may be taken by it, and it must stay a value of its own */
     td_term *args; /* NULL where one is left out */
     td_place place;
     union {
@@ -43,7 +44,7 @@ typedef struct td_expr {
         const td_op *op;
         struct {
             int depth;
-            bool plain;    /* holds nothing but numbers, bools and such lists */
+            bool plain;    /* holds nothing but unnamed numbers, bools and such lists */
             size_t leaves; /* a list may be used twice, so these can outnumber the expressions */
         } list;
         struct {
@@ -66,7 +67,7 @@ typedef struct td_free_name {
 struct td_program {
     atomic_long refs;
     td_arena arena;
-    TD_LIST(td_term) exprs;
+    TD_LIST(td_expr *) exprs;
     TD_LIST(td_free_name) frees;
     TD_LIST(const char *) free_names, outputs;
     td_map free_index; /* name to index */
@@ -97,6 +98,8 @@ int td_program_find_free(td_ctx *cx, const td_program *program, const char *name
 td_term td_draft_add(td_draft *draft, td_expr expr);
 /* The free name, even if a value has that name too. */
 td_term td_draft_free(td_draft *draft, const char *name);
+/* Sets the value's `named`, and returns it. */
+td_term td_draft_mark_named(td_draft *draft, td_term value);
 /* `name(args)` as a program's text has it, where `name` is an op, `grad` or `call`. */
 td_term td_draft_call(td_draft *draft, const char *name, const td_argument *args, size_t count);
 /* An op with no attributes given. */

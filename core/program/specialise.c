@@ -63,6 +63,8 @@ td_val td_value_of(td_specialiser *s, td_term e)
         return &s->b->poison;
     if (!s->values[e->id])
         s->values[e->id] = literal_value(s, e);
+    if (td_broken(s->b))
+        td_error_at(s->b->cx, "%s", td_place_show(e->place).text);
     return s->values[e->id];
 }
 
@@ -164,6 +166,11 @@ static bool is_computed_from(td_specialiser *s, td_term y, td_term x)
     reached[0] = true;
     for (int id = x->id + 1; id <= y->id; id++) {
         td_term e = s->program->exprs.items[id];
+        if (e->kind == TD_EXPR_APPLY && e->op->signature.variadic && e->args[0] == x)
+            td_reject(s->b, TD_NOT_DIFFERENTIABLE,
+                      "grad(y, x): x is a list, of which %s takes the items; stack x first, or "
+                      "differentiate by an item",
+                      e->op->signature.name);
         for (int i = 0; i < e->count; i++)
             reached[id - x->id] |=
                 e->args[i] && e->args[i]->id >= x->id && reached[e->args[i]->id - x->id];

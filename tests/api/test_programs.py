@@ -165,6 +165,32 @@ def test_a_signature_refuses_what_does_not_fit(api):
         attempt(api, "i + 1", inputs={"i": [value]}, **keys).fails(422, "bad_dtype", "uint8")
 
 
+@pytest.mark.parametrize(
+    ("program", "want"),
+    [
+        ("a = 3.0; grad([a, 2.0] ** 2, a)", 6),
+        ("a = 3.0; grad([[1, a], [a, a]] ** 2, a)", 18),
+        ("a = [1.0, 2.0]; grad([a, a] ** 2, a)", [4, 8]),
+        ('a = 3.0; grad(call("twice", v=a), a)', 12),
+        ('a = [1.0, 2.0]; grad(call("twice", v=a), a)', [4, 8]),
+        ('a = call("same", v=3.0); grad([a, a] ** 2, a)', 12),
+    ],
+)
+def test_grad_by_a_named_literal_runs_through_lists(api, program, want):
+    define(api, twice="[v, v] ** 2", same="v")
+    assert_array_equal(api.run(program), np.float64(want), strict=True)
+
+
+def test_grad_by_a_list_of_operands_is_refused(api):
+    reply = attempt(api, "a = [x, x]; grad(concat(a), a)", inputs={"x": [1, 2]})
+    reply.fails(422, "not_differentiable", "concat", "stack x first")
+
+
+def test_a_literal_that_is_no_tensor_has_a_place(api):
+    attempt(api, "a = 1\nb = [[1, 2], [3]]").fails(400, "bad_tensor", "program:2:5")
+    attempt(api, "a = 1\nb = 'a'").fails(422, "bad_dtype", "program:2:5")
+
+
 # ---- Attributes that are computed ----
 
 
