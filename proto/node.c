@@ -21,8 +21,8 @@ td_term td_constant_read(td_draft *draft, td_json value)
 
 static bool is_textual(const td_attr_spec *spec)
 {
-    return !spec || spec->kind == TD_ATTR_TEXT || spec->kind == TD_ATTR_DTYPE ||
-           spec->kind == TD_ATTR_INDEX;
+    return spec && (spec->kind == TD_ATTR_TEXT || spec->kind == TD_ATTR_DTYPE ||
+                    spec->kind == TD_ATTR_INDEX);
 }
 
 static bool reads_as(td_json value, td_dtype dtype, void *to)
@@ -78,10 +78,10 @@ static td_term read_literal(td_draft *draft, td_json value, bool textual)
     }
 }
 
-/* `spec` is NULL if the op has no such attribute, which the draft will say. */
+/* `spec` is NULL for an alias such as `dim`, and for a name that the draft will refuse. */
 static td_term read_attribute(td_draft *draft, td_json value, const td_attr_spec *spec)
 {
-    bool takes_lists = spec && spec->kind == TD_ATTR_INTS;
+    bool takes_lists = !spec || spec->kind == TD_ATTR_INTS;
     return read_literal(draft, takes_lists ? value : td_json_unbox(value), is_textual(spec));
 }
 

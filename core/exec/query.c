@@ -1,6 +1,7 @@
 /* Finding out what a call asks for, and which tensors that takes. */
 #include "core/exec/query.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "core/base/suggest.h"
@@ -195,6 +196,9 @@ static bool report_missing(td_ctx *cx, const td_query *q, const td_scope *scope,
             td_suggest(&nearest, q->program->free_names.items[i]);
     if (scope && scope->list)
         scope->list(scope->self, td_suggest, &nearest);
+    const char *dot = strrchr(name, '.'); /* NumPy's properties are calls here */
+    if (dot && (strcmp(dot, ".shape") == 0 || strcmp(dot, ".size") == 0))
+        snprintf(nearest.text, sizeof nearest.text, "; for the op, write %.64s()", name);
     td_report(cx, TD_UNKNOWN_NAME, "\"%s\" is not in inputs, and no tensor is stored as \"%s\"%s",
               name, entry->stored, nearest.text);
     td_error_at(cx, "%s", td_place_show(entry->expr->place).text);

@@ -1,4 +1,5 @@
 /* Matching a call's arguments to an op's inputs and attributes. */
+#include <stdio.h>
 #include <string.h>
 
 #include "core/base/suggest.h"
@@ -29,6 +30,33 @@ static const char *slot_name(const matcher *m, int slot)
                             : m->signature->attrs[slot - m->inputs].name;
 }
 
+typedef struct usage {
+    char text[160];
+} usage;
+
+/* The op's slots, as "(x; axis, keepdims)". */
+static usage usage_of(const matcher *m)
+{
+    usage u = {"("};
+    for (int slot = 0; slot < m->count; slot++) {
+        size_t used = strlen(u.text);
+        snprintf(u.text + used, sizeof u.text - used, "%s%s%s",
+                 slot == m->inputs ? "; "
+                 : slot            ? ", "
+                                   : "",
+                 slot_name(m, slot), slot + 1 == m->count ? ")" : "");
+    }
+    return u;
+}
+
+static bool takes_a_list(const td_signature *signature)
+{
+    for (int i = 0; i < td_attr_count(signature); i++)
+        if (signature->attrs[i].kind == TD_ATTR_INTS)
+            return true;
+    return signature->variadic;
+}
+
 static void fill(matcher *m, int slot, td_term value)
 {
     if (m->filled[slot])
@@ -43,9 +71,10 @@ static void by_position(matcher *m, td_term value)
     if (m->next < m->count)
         fill(m, m->next++, value);
     else
-        td_draft_reject(m->draft, TD_BAD_ATTRIBUTE,
-                        "%s: too many arguments; it takes %d, and a shape or axes go in one list",
-                        m->signature->name, m->count);
+        td_draft_reject(m->draft, TD_BAD_ATTRIBUTE, "%s: too many arguments for %s%s",
+                        m->signature->name, usage_of(m).text,
+                        takes_a_list(m->signature) ? "; a shape, axes or tensors go in one list"
+                                                   : "");
 }
 
 static const char *plain_spelling(const char *keyword)
@@ -59,16 +88,21 @@ static const char *plain_spelling(const char *keyword)
 static void by_keyword(matcher *m, td_argument arg, int first)
 {
     td_suggestion nearest = {.unknown = arg.keyword};
-    for (int slot = first; slot < m->count; slot++) {
-        if (strcmp(plain_spelling(arg.keyword), plain_spelling(slot_name(m, slot))) == 0) {
+    for (int slot = 0; slot < m->count; slot++) {
+        if (strcmp(plain_spelling(arg.keyword), plain_spelling(slot_name(m, slot))) != 0)
+            continue;
+        if (slot < first)
+            td_draft_reject(m->draft, TD_BAD_ATTRIBUTE,
+                            "%s: %s is a tensor, and goes in inputs at position %d; null skips one",
+                            m->signature->name, arg.keyword, slot);
+        else
             fill(m, slot, arg.value);
-            return;
-        }
+        return;
     }
     for (int slot = first; slot < m->count; slot++)
         td_suggest(&nearest, slot_name(m, slot));
-    td_draft_reject(m->draft, TD_BAD_ATTRIBUTE, "%s: there is no attribute \"%.64s\"%s",
-                    m->signature->name, arg.keyword, nearest.text);
+    td_draft_reject(m->draft, TD_BAD_ATTRIBUTE, "%s: there is no attribute \"%.64s\" in %s%s",
+                    m->signature->name, arg.keyword, usage_of(m).text, nearest.text);
 }
 
 static bool is_required(const matcher *m, int slot)
@@ -143,14 +177,14 @@ static td_term draft_graph_call(td_draft *d, const td_argument *args, size_t cou
 
 /* ---- The two ways to write a call ---- */
 
-/* einsum("ij,jk", a, b): the first is the attribute, and the rest are the list. Returns how many
- * arguments that took. */
+/* einsum("ij,jk", a, b): the first is the attribute unless a keyword gives that, and the rest are
+ * the list. Returns how many arguments that took. */
 static size_t attr_then_list(matcher *m, const td_argument *args, size_t count)
 {
     size_t used = 0;
     TD_LIST(td_term) items = {0};
     for (; used < count && !args[used].keyword; used++) {
-        if (used == 0)
+        if (used == 0 && !args[count - 1].keyword)
             fill(m, m->inputs, args[0].value);
         else
             (void)TD_PUSH(m->draft->cx, &items, args[used].value);

@@ -310,3 +310,34 @@ def test_integer_arithmetic(typed, program, want):
 def test_type_errors(typed, program, words):
     reply = attempt(typed, program)
     assert reply.status == 422 and words in reply.json()["error"]["message"]
+
+
+# ---- Arguments ----
+
+
+def test_a_wrong_argument_is_shown_the_right_ones(api):
+    for program, words in {
+        "round(1.5, 1)": "too many arguments for (x) program",
+        "reshape([1, 2], 2, 1)": "(x; shape); a shape, axes or tensors go in one list",
+        "std([1, 2], correction=1)": '"correction" in (x; axis, keepdims, ddof)',
+    }.items():
+        attempt(api, program).fails(422, "bad_attribute", words)
+    reply = api.post("/v1/ops/clamp", {"inputs": [5], "attrs": {"max": 3}})
+    reply.fails(422, "bad_attribute", "max is a tensor", "position 2")
+
+
+def test_an_equation_can_go_by_keyword(api):
+    assert api.run('einsum(x, x, equation="i,i")', x=[1, 2]) == 5
+
+
+@pytest.mark.parametrize("keyword", ["axis", "axes", "dim"])
+def test_an_alias_reads_as_its_attribute_does(api, keyword):
+    for axis in 0, [0], "0":
+        assert_array_equal(api.op("sum", [[1, 2], [3, 4]], **{keyword: axis}), [4, 6])
+        assert_array_equal(api.op("cumsum", [[1], [3]], **{keyword: axis}), [[1], [4]])
+
+
+def test_a_property_is_pointed_to_its_call(api):
+    reply = attempt(api, "reshape(x, [x.shape[0], -1])", inputs={"x": [1, 2]})
+    reply.fails(422, "unknown_name", "write x.shape()")
+    assert api.run("x.shape()[0]", x=[1, 2]) == 2
