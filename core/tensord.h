@@ -213,6 +213,7 @@ typedef struct td_call {
     td_tensors inputs;
     td_names outputs;      /* NULL `items` means the program's own outputs */
     const char *of;        /* NULL means the program's first output */
+    bool of_may_be_last;   /* or, if that output is no float scalar, the program's last value */
     td_names wrt;          /* free names; `*` is a wildcard over the float ones */
     td_tensors tangents;   /* by free name */
     td_tensors cotangents; /* by named value */

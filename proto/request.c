@@ -342,6 +342,7 @@ bool td_request_read_verb(td_ctx *cx, td_verb verb, td_program *graph, const td_
     char what[48];
     stpcpy(stpcpy(what, verbs[verb].name), graph ? " on a stored graph" : "");
     request->call.verb = verb;
+    request->call.of_may_be_last = !graph; /* here `outputs` may only mean "show me these" */
     if (open_body(&r, format, body, what, allowed) && read_settings(&r) && read_groups(&r, allowed))
         request->call.program =
             graph ? td_program_ref(graph) : td_definition_compile(cx, r.arena, r.fields);

@@ -65,14 +65,20 @@ static td_vals floats_of(compiler *c, const td_picks *picks, const char *key)
 
 static td_val value_to_differentiate(compiler *c)
 {
-    td_val of = td_value_of(&c->program, c->q->of.expr);
-    need_float(c, of, c->q->of.name, "of");
+    td_pick pick = c->q->of;
+    td_val of = td_value_of(&c->program, pick.expr);
+    /* By rank and not by count, so that a batch of one does not change the choice. */
+    if (c->q->spare_of.expr && (td_rank(of) > 0 || !td_is_float(of->dtype))) {
+        pick = c->q->spare_of;
+        of = td_value_of(&c->program, pick.expr);
+    }
+    need_float(c, of, pick.name, "of");
     if (c->q->verb != TD_JACOBIAN && td_count(of) != 1) {
         td_reject(
             c->b, TD_SHAPE_MISMATCH,
             "\"%.255s\" has shape %s, but this verb needs one element; sum it, or ask for vjp "
             "or jacobian",
-            c->q->of.name, TD_SHOW(of));
+            pick.name, TD_SHOW(of));
         td_error_at(c->b->cx, "of");
     }
     return of;

@@ -226,6 +226,39 @@ static bool pin_stored(td_ctx *cx, td_query *q, const td_scope *scope, bool *wan
     return !td_failed(cx);
 }
 
+/* ---- The last value as a spare `of`, which is given up if it lacks an input ---- */
+
+/* Before pinning. Returns which expressions it needs, or NULL if there is no spare. */
+static bool *look_for_spare(td_ctx *cx, td_query *q, const td_call *call, bool *wanted)
+{
+    if (!call->of_may_be_last || call->of || !q->of.expr || q->verb == TD_JACOBIAN)
+        return NULL;
+    const char *name = call->program->last_name;
+    td_term last = td_program_find(cx, q->program, name);
+    bool *needs = last && last != q->of.expr
+                      ? td_alloc_zeroed(cx, q->program->exprs.count, sizeof(bool))
+                      : NULL;
+    if (!needs)
+        return NULL;
+    q->spare_of = (td_pick){name, last};
+    needs[last->id] = true;
+    td_mark_needed(q->program, needs);
+    for (size_t i = 0; i < q->program->frees.count; i++)
+        wanted[i] |= needs[q->program->frees.items[i].expr->id];
+    return needs;
+}
+
+static void settle_spare(td_query *q, const bool *needs)
+{
+    for (size_t i = 0; i < q->program->frees.count; i++)
+        if (needs[q->program->frees.items[i].expr->id] && !q->operands[i])
+            q->spare_of = (td_pick){0};
+    for (size_t id = 0; q->spare_of.expr && id < q->program->exprs.count; id++)
+        q->needed[id] |= needs[id];
+}
+
+/* ---- The whole query ---- */
+
 /* An input that nothing needs must not tell plans apart. */
 static void drop_unneeded(td_query *q)
 {
@@ -261,7 +294,11 @@ bool td_query_init(td_ctx *cx, td_query *q, const td_call *call)
         !take_directions(cx, q, directions_of(call)) || !mark_wrt(cx, q, wrt, wanted))
         return false;
     td_mark_needed(q->program, q->needed);
-    if (!pin_stored(cx, q, call->scope, wanted) || !pick_wrt(cx, q, wrt, listed))
+    bool *spare_needs = look_for_spare(cx, q, call, wanted);
+    if (!td_failed(cx) && pin_stored(cx, q, call->scope, wanted) && spare_needs)
+        settle_spare(q, spare_needs);
+    td_free(spare_needs);
+    if (td_failed(cx) || !pick_wrt(cx, q, wrt, listed))
         return false;
     drop_unneeded(q);
     return true;
@@ -291,6 +328,7 @@ td_digest td_query_digest(const td_ctx *cx, const td_query *q)
     td_hasher hasher = td_hasher_start(q->program->digest);
     td_hash_word(&hasher, (uint64_t)cx->isa << 16 | (uint64_t)q->verb << 8 | q->training);
     td_hash_word(&hasher, q->of.expr ? (uint64_t)q->of.expr->id : 0);
+    td_hash_word(&hasher, q->spare_of.expr ? (uint64_t)q->spare_of.expr->id : UINT64_MAX);
     hash_picks(&hasher, &q->outputs);
     hash_picks(&hasher, &q->wrt);
     hash_picks(&hasher, &q->directions);

@@ -18,7 +18,8 @@ typedef struct td_query {
     td_picks outputs, wrt;
     td_picks directions; /* what the tangents or cotangents are of */
     td_pick of;
-    bool *needed; /* by expression */
+    td_pick spare_of; /* if set, it stands in for an `of` that turns out not to be a float scalar */
+    bool *needed;     /* by expression */
 
     /* The plan's inputs, each a reference or NULL: the free names, the directions, and the seed. */
     td_tensor **operands;

@@ -23,10 +23,10 @@ td_program *td_draft_finish(td_draft *d)
     if (!d)
         return NULL;
     td_program *program = d->program;
-    if (!d->last_name)
+    if (!program->last_name)
         td_draft_reject(d, TD_SYNTAX_ERROR, "the program is empty");
     else if (!program->outputs.count)
-        td_draft_output(d, d->last_name);
+        td_draft_output(d, program->last_name);
     program->digest = td_hasher_digest(d->hasher);
     if (td_failed(d->cx)) {
         td_program_unref(program);
@@ -238,7 +238,7 @@ void td_draft_assign(td_draft *d, const char *name, td_term value)
     td_map_entry *entry = check(d) ? td_map_put(d->cx, &d->program->values, name) : NULL;
     if (entry) {
         entry->pointer = (void *)td_draft_mark_named(d, value);
-        d->last_name = name;
+        d->program->last_name = name;
     }
 }
 

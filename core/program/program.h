@@ -70,8 +70,9 @@ struct td_program {
     TD_LIST(td_expr *) exprs;
     TD_LIST(td_free_name) frees;
     TD_LIST(const char *) free_names, outputs;
-    td_map free_index; /* name to index */
-    td_map values;     /* name to the last expression assigned to it */
+    td_map free_index;     /* name to index */
+    td_map values;         /* name to the last expression assigned to it */
+    const char *last_name; /* that was assigned; linking does not keep it */
     int nodes;
     int scopes, call_depth;
     bool has_calls;
@@ -83,7 +84,6 @@ struct td_draft {
     td_program *program;
     td_hasher hasher;
     td_place place;
-    const char *last_name;
     td_expr failed; /* what is returned after an error */
 };
 

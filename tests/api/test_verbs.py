@@ -137,3 +137,36 @@ def test_matrices_past_the_limits(api):
     ]:
         call = {"program": program, "inputs": {"x": x}, "wrt": ["x"], "outputs": []}
         api.post("/v1/jacobian", call).fails(status, code)
+
+
+@pytest.mark.parametrize("verb", ["grad", "hessian"])
+@pytest.mark.parametrize("x", [[3.0], [3.0, 4.0]])
+@pytest.mark.parametrize(
+    ("outputs", "slope"),
+    [
+        (["h"], 6),
+        (["h", "loss"], 6),
+        (["loss", "h"], 6),
+        (["best"], 6),
+        ([], 6),
+        (["total", "loss"], 2),
+    ],
+)
+def test_of_is_the_first_output_if_a_scalar_and_else_the_last_value(api, verb, x, outputs, slope):
+    program = "h = x * 2; best = argmax(h); total = sum(h); loss = sum(h * w)"
+    api.store("w", np.float64(3))
+    got = api.call(verb, program, inputs={"x": x}, wrt=["x"], outputs=outputs)
+    assert_close(got["grads/x"], np.full(len(x), slope))
+    assert {path for path in got if path.startswith("outputs/")} == {f"outputs/{n}" for n in outputs}
+
+
+def test_the_last_value_stands_in_only_where_it_must(api):
+    program, call = "h = x * 2; total = sum(h); loss = total * y", {"wrt": ["x"]}
+    got = api.call("grad", program, inputs={"x": [1, 2]}, outputs=["total"], **call)
+    assert_close(got["grads/x"], [2, 2])
+    call["inputs"] = {"x": [1, 2], "y": 5}
+    assert_close(api.call("jacobian", program, outputs=["h"], **call)["jacobian/x"], 2 * np.eye(2))
+    api.put("/v1/graphs/g", {"program": program, "outputs": ["h", "loss"]}).ok()
+    api.post("/v1/graphs/g/grad", call).fails(422, "shape_mismatch", '"h"')
+    reply = api.post("/v1/grad", {"program": program, "outputs": ["h"], "of": "h", **call})
+    reply.fails(422, "shape_mismatch", '"h"')
