@@ -8,6 +8,7 @@
 #include "core/base/map.h"
 #include "core/base/suggest.h"
 #include "core/ops/catalogue.h"
+#include "core/program/inspect.h"
 #include "proto/definition.h"
 #include "proto/json/scan.h"
 #include "proto/json/tensor.h"
@@ -161,12 +162,32 @@ static td_named *add(td_tensors *group, const char *name, td_tensor *tensor)
     return item;
 }
 
+/* Bare numbers are read in the signature's dtype, so that int64 is exact and 1e60 is no float32. */
+static bool read_tensor(reader *r, int key, const char *name, td_json value, td_entry *entry)
+{
+    const td_call *call = &r->request->call;
+    td_tensor_rules plain = {.abstract = call->verb == TD_SHAPES}, declared = plain;
+    if (key == INPUTS && call->program)
+        declared.dtype = td_program_declared_dtype(call->program, name);
+    if (td_json_tensor(value, declared, entry) || !declared.dtype ||
+        r->cx->error.code != TD_BAD_TENSOR)
+        return !td_failed(r->cx);
+    /* If it is a tensor without the signature, then the fault is in its dtype. */
+    td_error misfit = r->cx->error;
+    td_ctx_clear(r->cx);
+    if (td_json_tensor(value, plain, entry)) {
+        td_tensor_unref(entry->tensor);
+        r->cx->error = misfit;
+        r->cx->error.code = TD_BAD_DTYPE;
+    }
+    return false;
+}
+
 static bool add_from_json(reader *r, int key, td_tensors *group, const char *name, td_json value)
 {
     td_request *request = r->request;
     td_entry entry = {0};
-    if (!td_json_tensor(value, (td_tensor_rules){.abstract = request->call.verb == TD_SHAPES},
-                        &entry))
+    if (!read_tensor(r, key, name, value, &entry))
         return false;
     td_named *item = add(group, name, entry.tensor);
     if (entry.tensor)
@@ -343,9 +364,11 @@ bool td_request_read_verb(td_ctx *cx, td_verb verb, td_program *graph, const td_
     stpcpy(stpcpy(what, verbs[verb].name), graph ? " on a stored graph" : "");
     request->call.verb = verb;
     request->call.of_may_be_last = !graph; /* here `outputs` may only mean "show me these" */
-    if (open_body(&r, format, body, what, allowed) && read_settings(&r) && read_groups(&r, allowed))
+    if (open_body(&r, format, body, what, allowed) && read_settings(&r))
         request->call.program =
             graph ? td_program_ref(graph) : td_definition_compile(cx, r.arena, r.fields);
+    if (request->call.program)
+        read_groups(&r, allowed);
     return close_body(&r, what) && check_needs(&r);
 }
 

@@ -37,6 +37,13 @@ td_names td_program_outputs(const td_program *program)
     return (td_names){program->outputs.items, program->outputs.count};
 }
 
+const td_dtype *td_program_declared_dtype(const td_program *program, const char *name)
+{
+    const td_map_entry *entry = td_map_find(&program->free_index, name);
+    const td_declaration *declared = entry ? program->frees.items[entry->index].declaration : NULL;
+    return declared && declared->has_dtype ? &declared->dtype : NULL;
+}
+
 static void suggest_keys(td_suggestion *nearest, const td_map *map)
 {
     for (size_t i = 0; i < map->capacity; i++)

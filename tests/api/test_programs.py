@@ -158,6 +158,16 @@ def test_a_signatures_words_hold_within_each_call(api):
     reply.fails(422, "shape_mismatch", '"b"', "n = 2")
 
 
+def test_bare_numbers_are_read_in_the_signatures_dtype(api):
+    odd = 2**53 + 1
+    keys = {"signature": [{"name": "x", "dtype": "int64"}]}
+    for x in [odd], {"data": [odd]}:
+        assert api.call("run", "x", inputs={"x": x}, **keys)["outputs/out"].tolist() == [odd]
+    attempt(api, "x", inputs={"x": [1, None]}, **keys).fails(400, "bad_tensor", "null")
+    keys = {"signature": [{"name": "x", "dtype": "float32"}]}
+    attempt(api, "x", inputs={"x": [1, 1e60]}, **keys).fails(422, "bad_dtype", "[1]", "inputs/x")
+
+
 def test_a_signature_refuses_what_does_not_fit(api):
     keys = {"signature": [{"name": "i", "dtype": "uint8"}]}
     assert api.call("run", "i + 1", inputs={"i": [255]}, **keys)["outputs/out"] == 0
