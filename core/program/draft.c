@@ -211,7 +211,7 @@ td_term td_draft_free(td_draft *d, const char *name)
     size_t index = program->frees.count;
     name = keep_name(d, name);
     td_term e = td_draft_add(d, (td_expr){.kind = TD_EXPR_FREE, .integer = (int64_t)index});
-    if (check(d) && TD_PUSH(d->cx, &program->frees, (td_free_name){e, name, NULL}) &&
+    if (check(d) && TD_PUSH(d->cx, &program->frees, (td_free_name){.expr = e, .stored = name}) &&
         TD_PUSH(d->cx, &program->free_names, name) &&
         (entry = td_map_put(d->cx, &program->free_index, name)))
         entry->index = index;
@@ -249,11 +249,14 @@ void td_draft_output(td_draft *d, const char *name)
     check(d);
 }
 
-/* A called graph may bring in any name, so with a call there is nothing to check against. */
+/* A called graph may bring in any name, so with a call the check waits for linking. */
 static td_free_name *find_free(td_draft *d, const char *name)
 {
-    if (d->program->has_calls)
-        td_draft_free(d, name);
+    if (d->program->has_calls && !td_map_find(&d->program->free_index, name)) {
+        td_term e = td_draft_free(d, name);
+        if (check(d))
+            d->program->frees.items[e->integer].presumed = true;
+    }
     int index = check(d) ? td_program_find_free(d->cx, d->program, name) : -1;
     td_hash_word(&d->hasher, (uint64_t)index);
     return check(d) ? &d->program->frees.items[index] : NULL;

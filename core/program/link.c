@@ -173,7 +173,9 @@ static void copy_with_calls(linker *l, td_draft *d, const td_program *program)
     for (size_t id = 0; id < program->exprs.count && !td_failed(l->cx); id++) {
         td_term e = program->exprs.items[id];
         move_to(d, e->place);
-        if (e->kind == TD_EXPR_FREE)
+        if (e->kind == TD_EXPR_FREE && program->frees.items[e->integer].presumed)
+            td_program_find_free(l->cx, d->program, program->free_names.items[e->integer]);
+        else if (e->kind == TD_EXPR_FREE)
             c.copies[id] = td_draft_free(d, program->free_names.items[e->integer]);
         else
             c.copies[id] = e->kind == TD_EXPR_CALL ? inline_call(l, &c, e) : copy_expr(&c, e);

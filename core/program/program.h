@@ -62,6 +62,7 @@ typedef struct td_free_name {
     td_term expr;
     const char *stored; /* the tensor that it defaults to */
     const td_declaration *declaration;
+    bool presumed; /* only `bind` or the signature has it, so a call() must bring it in */
 } td_free_name;
 
 struct td_program {

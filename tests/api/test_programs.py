@@ -158,6 +158,16 @@ def test_a_signatures_words_hold_within_each_call(api):
     reply.fails(422, "shape_mismatch", '"b"', "n = 2")
 
 
+def test_bind_and_signature_are_checked_against_the_called_graphs(api):
+    define(api, model="weight * 2")
+    api.store("weight", np.float64(1))
+    api.store("tuned", np.float64(5))
+    assert api.call("run", 'call("model")', bind={"weight": "tuned"})["outputs/out"] == 10
+    for keys in {"bind": {"wieght": "tuned"}}, {"signature": [{"name": "wieght"}]}:
+        reply = attempt(api, 'call("model")', **keys)
+        reply.fails(422, "unknown_name", 'did you mean "weight"', *keys)
+
+
 def test_bare_numbers_are_read_in_the_signatures_dtype(api):
     odd = 2**53 + 1
     keys = {"signature": [{"name": "x", "dtype": "int64"}]}

@@ -157,7 +157,8 @@ def test_of_is_the_first_output_if_a_scalar_and_else_the_last_value(api, verb, x
     api.store("w", np.float64(3))
     got = api.call(verb, program, inputs={"x": x}, wrt=["x"], outputs=outputs)
     assert_close(got["grads/x"], np.full(len(x), slope))
-    assert {path for path in got if path.startswith("outputs/")} == {f"outputs/{n}" for n in outputs}
+    shown = {path for path in got if path.startswith("outputs/")}
+    assert shown == {f"outputs/{name}" for name in outputs}
 
 
 def test_the_last_value_stands_in_only_where_it_must(api):
