@@ -15,11 +15,15 @@
 #include "proto/text/number.h"
 
 static const td_format *const formats[] = {&td_format_json, &td_format_npy, &td_format_safetensors,
-                                           &td_format_npz, &td_format_raw};
+                                           &td_format_npz,  &td_format_csv, &td_format_raw};
 
 /* What tools send when nobody has told them the type. */
 static const char *const vague_types[] = {"", "text/plain", "text/json",
                                           "application/x-www-form-urlencoded"};
+
+/* Browsers on Windows send the last of these for a .csv file. */
+static const char *const csv_types[] = {"application/csv", "text/tab-separated-values",
+                                        "application/vnd.ms-excel"};
 
 const td_format *td_format_at(size_t index)
 {
@@ -32,7 +36,7 @@ static bool holds(const td_format *format, td_arity arity)
 }
 
 typedef struct listing {
-    char text[256];
+    char text[320];
 } listing;
 
 static listing list_formats(td_arity arity)
@@ -90,6 +94,9 @@ static const td_format *find_by_type(td_text type)
     for (size_t i = 0; i < TD_COUNT_OF(vague_types); i++)
         if (is_type(type, vague_types[i]))
             return &td_format_json;
+    for (size_t i = 0; i < TD_COUNT_OF(csv_types); i++)
+        if (is_type(type, csv_types[i]))
+            return &td_format_csv;
     split(&type, '+');
     return is_type(type, "json") ? &td_format_json : NULL;
 }
@@ -221,6 +228,10 @@ bool td_format_read(td_ctx *cx, const td_format *format, td_body *body, td_arity
     if (format != &td_format_raw && td_is_gzip(body) && !td_format_safetensors.recognise(body))
         return td_fail(cx, TD_UNSUPPORTED_MEDIA_TYPE,
                        "the body is compressed; send it with Content-Encoding: gzip");
+    if (format != &td_format_csv && memcmp(&hint->csv, &(td_csv_options){0}, sizeof hint->csv) != 0)
+        return td_fail(cx, TD_BAD_REQUEST,
+                       "the query has options for CSV, but the body is taken as %s; add format=csv",
+                       format->name);
     if (!format->read(cx, body, arity, hint, out))
         return false;
     if (arity == TD_ONE && out->entries.count != 1)

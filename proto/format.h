@@ -3,6 +3,7 @@
 #define TD_PROTO_FORMAT_H
 
 #include "proto/bundle.h"
+#include "proto/csv/options.h"
 #include "proto/payload.h"
 
 #define TD_MAX_JSON_REPLY ((size_t)512 << 20)
@@ -18,6 +19,7 @@ typedef struct td_hint {
     bool has_dtype, has_shape;
     td_dtype dtype; /* of raw bytes; anything else is converted, and refused if it does not fit */
     td_shape shape; /* of raw bytes, which are rank 1 without it; anything else must have it */
+    td_csv_options csv;
 } td_hint;
 
 /* What is to be written. */
@@ -39,7 +41,7 @@ typedef struct td_format {
 } td_format;
 
 extern const td_format td_format_json, td_format_npy, td_format_safetensors, td_format_npz,
-    td_format_raw;
+    td_format_csv, td_format_raw;
 
 /* In order of preference, and NULL past the last. */
 const td_format *td_format_at(size_t index);

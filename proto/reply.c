@@ -29,11 +29,18 @@ static void put_description_members(td_buffer *out, const td_description *descri
     td_put_integer(out, (int64_t)description->tensor->bytes);
 }
 
-void td_put_description(td_buffer *out, const td_description *description)
+void td_put_upload(td_buffer *out, const td_description *description, const char *notes)
 {
     td_put_open(out, '{');
     put_description_members(out, description);
+    if (notes)
+        td_put_verbatim(out, notes, strlen(notes));
     td_put_close(out, '}');
+}
+
+void td_put_description(td_buffer *out, const td_description *description)
+{
+    td_put_upload(out, description, NULL);
 }
 
 static void write_one(td_payload *out, const char *name, td_tensor *tensor, td_encoding encoding)

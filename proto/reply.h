@@ -35,6 +35,8 @@ typedef struct td_description {
 
 /* {"name", "dtype", "shape", "version", "bytes"}. */
 void td_put_description(td_buffer *out, const td_description *description);
+/* The same, with the notes of the bundle that it came in, which may be NULL. */
+void td_put_upload(td_buffer *out, const td_description *description, const char *notes);
 /* In JSON the description with the data, and otherwise a file. Checks as td_answer_check does. */
 void td_stored_write(td_payload *out, const td_description *description, td_encoding encoding);
 

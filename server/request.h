@@ -23,15 +23,22 @@
     X(WORKSPACE, "Tensord-Workspace")
 
 /* Every query parameter. A route lists those that it takes. */
-#define PARAMETERS(X)       \
-    X(AFTER, "after")       \
-    X(DATA, "data")         \
-    X(DTYPE, "dtype")       \
-    X(ENCODING, "encoding") \
-    X(FORMAT, "format")     \
-    X(LIMIT, "limit")       \
-    X(PREFIX, "prefix")     \
-    X(SHAPE, "shape")       \
+#define PARAMETERS(X)         \
+    X(AFTER, "after")         \
+    X(COLUMN, "column")       \
+    X(COLUMNS, "columns")     \
+    X(DATA, "data")           \
+    X(DECIMAL, "decimal")     \
+    X(DELIMITER, "delimiter") \
+    X(DTYPE, "dtype")         \
+    X(ENCODING, "encoding")   \
+    X(FORMAT, "format")       \
+    X(HEADER, "header")       \
+    X(LIMIT, "limit")         \
+    X(MISSING, "missing")     \
+    X(PREFIX, "prefix")       \
+    X(SHAPE, "shape")         \
+    X(SKIP, "skip")           \
     X(SLICE, "slice")
 
 #define HEADER_ENUM(id, name) HEADER_##id,
@@ -65,6 +72,7 @@ typedef struct reply {
     int status;
     const char *media_type; /* NULL if there is no body */
     reply_header *headers;
+    const char *notes; /* on how an upload was read, as JSON members, or NULL */
     td_payload payload;
 } reply;
 

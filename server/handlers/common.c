@@ -53,12 +53,24 @@ lane lane_for_upload(const request *rq, bool like)
     return needed == LANE_IO && converts ? LANE_SHORT : needed;
 }
 
+static td_csv_options csv_options(const request *rq)
+{
+    return (td_csv_options){.column = rq->query[QUERY_COLUMN],
+                            .columns = rq->query[QUERY_COLUMNS],
+                            .decimal = rq->query[QUERY_DECIMAL],
+                            .delimiter = rq->query[QUERY_DELIMITER],
+                            .header = rq->query[QUERY_HEADER],
+                            .missing = rq->query[QUERY_MISSING],
+                            .skip = rq->query[QUERY_SKIP]};
+}
+
 bool read_upload(request *rq, td_arity arity, const td_tensor *like, td_bundle *bundle)
 {
     td_ctx *cx = &rq->cx;
     td_hint hint;
     if (!td_hint_parse(cx, rq->query[QUERY_DTYPE], rq->query[QUERY_SHAPE], &hint))
         return false;
+    hint.csv = csv_options(rq);
     if (like && !hint.has_dtype) {
         hint.has_dtype = true;
         hint.dtype = like->dtype;
@@ -68,6 +80,8 @@ bool read_upload(request *rq, td_arity arity, const td_tensor *like, td_bundle *
     if (!format || !td_format_read(cx, format, &rq->body, arity, &hint, bundle))
         return false;
     request_drop_body(rq);
+    if (bundle->notes)
+        rq->reply.notes = td_arena_text(cx, &rq->arena, bundle->notes, strlen(bundle->notes));
 
     if (like)
         hint.dtype = like->dtype;
@@ -125,7 +139,9 @@ const item *reply_to_put(request *rq)
 
 bool reply_to_tensor_put(request *rq)
 {
-    put_description(&rq->reply.payload.text, reply_to_put(rq));
+    const item *it = reply_to_put(rq);
+    td_put_upload(&rq->reply.payload.text, &(td_description){it->name, it->version, it->tensor},
+                  rq->reply.notes);
     return !td_failed(&rq->cx);
 }
 

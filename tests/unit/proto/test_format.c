@@ -214,7 +214,7 @@ static td_tensor *random_tensor(td_ctx *cx, uint64_t *seed, td_dtype dtype, cons
 static void assert_round_trip(td_ctx *cx, const td_format *format, td_tensor *tensor, bool base64)
 {
     td_body body = write_one(cx, format, tensor, base64);
-    td_hint type = {true, true, tensor->dtype, tensor->shape};
+    td_hint type = {true, true, tensor->dtype, .shape = tensor->shape};
     td_tensor *back = read_one(cx, format, body, format == &td_format_raw ? type : NO_HINT);
     assert_ok(cx);
     assert_true(back->dtype == tensor->dtype && td_shape_equal(&back->shape, &tensor->shape));
@@ -225,6 +225,8 @@ static void assert_round_trip(td_ctx *cx, const td_format *format, td_tensor *te
 
 static bool can_hold(const td_format *format, const td_tensor *tensor)
 {
+    if (format == &td_format_csv)
+        return false; /* it keeps no rank, and has tests of its own */
     return tensor->dtype != TD_BFLOAT16 || (format != &td_format_npy && format != &td_format_npz);
 }
 

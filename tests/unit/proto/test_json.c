@@ -177,7 +177,7 @@ static void names_follow_the_rule(void **state)
     memset(longest, 'a', sizeof longest);
     assert_true(td_name_check(*state, longest, TD_MAX_NAME_BYTES));
     assert_true(td_name_check(*state, "enc/café.0", strlen("enc/café.0")));
-    const td_body bad[] = {BYTES(""),         {longest, sizeof longest, NULL},
+    const td_body bad[] = {BYTES(""),         {longest, sizeof longest, NULL, 0},
                            BYTES("a\0b"),     BYTES("\x7f"),
                            BYTES("\xc2\x85"), BYTES("caf\xe9")};
     for (size_t i = 0; i < TD_COUNT_OF(bad); i++) {

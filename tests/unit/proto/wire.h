@@ -91,16 +91,12 @@ static inline td_code attempt_on_copy(td_ctx *cx, attempt_fn *attempt, td_body b
     return code;
 }
 
-/* The body is good. Every proper prefix must be refused, every failed allocation must be reported,
- * and no changed byte may crash or leak. */
-static inline void torment(td_ctx *cx, attempt_fn *attempt, td_body body)
+/* The body is good. Every failed allocation must be reported, and no changed byte may crash or
+ * leak. */
+static inline void disturb(td_ctx *cx, attempt_fn *attempt, td_body body)
 {
     attempt(cx, body);
     assert_ok(cx);
-    for (size_t size = 1; size < body.size; size++)
-        assert_int_not_equal(attempt_on_copy(cx, attempt, (td_body){body.data, size, NULL, 0}),
-                             TD_OK);
-
     for (long nth = 1;; nth++) {
         td_heap_fail_at(cx->heap, nth);
         td_code code = attempt_on_copy(cx, attempt, body);
@@ -120,6 +116,15 @@ static inline void torment(td_ctx *cx, attempt_fn *attempt, td_body body)
         }
     }
     free(bytes);
+}
+
+/* The same, and every proper prefix must be refused. */
+static inline void torment(td_ctx *cx, attempt_fn *attempt, td_body body)
+{
+    disturb(cx, attempt, body);
+    for (size_t size = 1; size < body.size; size++)
+        assert_int_not_equal(attempt_on_copy(cx, attempt, (td_body){body.data, size, NULL, 0}),
+                             TD_OK);
 }
 
 #endif

@@ -1,0 +1,55 @@
+/* The cells of a CSV file, and the numbers in them. */
+#ifndef TD_PROTO_CSV_CELLS_H
+#define TD_PROTO_CSV_CELLS_H
+
+#include "proto/text/number.h"
+#include "proto/text/unicode.h"
+
+/* The delimiter of a file with one column. */
+#define TD_CSV_NO_DELIMITER '\n'
+
+/* A place in a file. A copy can look ahead. */
+typedef struct td_csv_cursor {
+    td_ctx *cx;
+    const char *at, *end;
+    const char *checked; /* where it last asked whether to stop */
+    int64_t row;         /* of the last cell, from 1, as a spreadsheet counts them */
+    char delimiter;      /* a space stands for any run of blanks */
+    bool in_row;         /* the last cell was not the last of its row */
+} td_csv_cursor;
+
+typedef struct td_csv_cell {
+    td_text text; /* without the quotes and the blanks around it; inner quotes are still doubled */
+    bool quoted;
+    bool unclosed; /* its quote runs to the end of the file */
+} td_csv_cell;
+
+td_csv_cursor td_csv_start(td_ctx *cx, td_text text, char delimiter);
+/* Between rows: whether there is another. */
+bool td_csv_has_row(const td_csv_cursor *cursor);
+/* Once the work must stop, the context fails and the file seems to end. */
+td_csv_cell td_csv_next(td_csv_cursor *cursor);
+void td_csv_pass_row(td_csv_cursor *cursor);
+
+/* The cell as terminated UTF-8. Bytes that are not are taken as Latin-1. */
+char *td_csv_text(td_ctx *cx, td_arena *arena, td_csv_cell cell);
+
+typedef enum td_csv_kind {
+    TD_CSV_EMPTY,
+    TD_CSV_MISSING, /* such as NA */
+    TD_CSV_NUMBER,  /* with either decimal mark */
+    TD_CSV_TEXT
+} td_csv_kind;
+
+td_csv_kind td_csv_kind_of(td_text text);
+/* `decimal` is '.' or ','. The other mark, a space or an apostrophe may group thousands. */
+bool td_csv_is_number(td_text text, char decimal);
+/* False if it is not a number, or the dtype cannot hold it. */
+bool td_csv_read_number(td_text text, char decimal, td_dtype dtype, void *to);
+
+static inline bool td_csv_contains(td_text text, char byte)
+{
+    return __builtin_memchr(text.at, byte, td_text_size(text)) != NULL;
+}
+
+#endif

@@ -1,0 +1,156 @@
+/* Naming a file's columns, and choosing those that make the tensor. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/base/map.h"
+#include "core/base/suggest.h"
+#include "proto/csv/table.h"
+#include "proto/json/write.h"
+
+#define NAMED_TWICE SIZE_MAX
+
+/* R's write.table leaves the names of rows, which it quotes, without a cell in the header. */
+static bool lacks_index_name(const td_csv_table *t)
+{
+    if (t->first == t->sample.items + t->sample.count || t->first->extent != t->header->cells + 1)
+        return false;
+    td_csv_cursor header = t->header->start, data = t->first->start;
+    return td_csv_next(&header).quoted && td_csv_next(&data).quoted;
+}
+
+static bool read_names(td_csv_table *t)
+{
+    td_csv_cursor cursor = t->header ? t->header->start : t->data;
+    bool shifted = t->header && lacks_index_name(t);
+    t->width += shifted;
+    if (!(t->columns = TD_NEW(t->cx, &t->arena, td_csv_column, (size_t)t->width)))
+        return false;
+    for (int64_t i = 0; i < t->width; i++) {
+        t->columns[i].place = TD_CSV_UNUSED;
+        if (!t->header)
+            continue;
+        const char *name = shifted && !i ? "" : td_csv_text(t->cx, &t->arena, td_csv_next(&cursor));
+        if (!name)
+            return false;
+        /* numpy.savetxt writes the header as a comment. */
+        t->columns[i].name = !i && strncmp(name, "# ", 2) == 0 ? name + 2 : name;
+    }
+    return !td_failed(t->cx);
+}
+
+/* Marks the columns that have no name, and nothing in the sample. */
+static void find_void_columns(td_csv_table *t)
+{
+    for (int64_t i = 0; i < t->width; i++)
+        if (!*t->columns[i].name)
+            t->columns[i].place = TD_CSV_VOID;
+    for (const td_csv_row *row = t->first; row < t->sample.items + t->sample.count; row++) {
+        td_csv_cursor cursor = row->start;
+        for (int64_t i = 0; i < row->extent && i < t->width; i++)
+            if (td_text_size(td_csv_next(&cursor).text))
+                t->columns[i].place = TD_CSV_UNUSED;
+    }
+}
+
+/* The second name is what pandas gives an index that it has read back as a column. */
+static bool is_index_name(const char *name)
+{
+    return name && (!*name || strcmp(name, "Unnamed: 0") == 0);
+}
+
+static void choose_all(td_csv_table *t)
+{
+    if (t->header)
+        find_void_columns(t);
+    for (int64_t i = 0; i < t->width; i++) {
+        if (t->columns[i].place == TD_CSV_VOID)
+            td_csv_note_skipped(t, "column", i, "empty");
+        else if (!i && t->width > 1 && is_index_name(t->columns[i].name))
+            td_csv_note_skipped(t, "column", i, "index");
+        else
+            t->columns[i].place = t->chosen++;
+    }
+}
+
+static bool index_names(td_csv_table *t, td_map *names)
+{
+    for (int64_t i = 0; t->header && i < t->width; i++) {
+        size_t before = names->count;
+        td_map_entry *entry = td_map_put(t->cx, names, t->columns[i].name);
+        if (!entry || (i % 4096 == 0 && !td_proceed(t->cx)))
+            return false;
+        entry->index = names->count > before ? (size_t)i : NAMED_TWICE;
+    }
+    return true;
+}
+
+static bool refuse_name(td_csv_table *t, const char *name)
+{
+    td_suggestion nearest = {.unknown = name};
+    for (int64_t i = 0; t->header && i < t->width && (i % 256 || td_proceed(t->cx)); i++)
+        td_suggest(&nearest, t->columns[i].name);
+    return td_fail(t->cx, TD_BAD_REQUEST,
+                   "there is no column \"%.100s\"%s; the columns' numbers are 0 to %" PRId64 "%s",
+                   name, t->header ? "" : ", and no header (header=true says that there is one)",
+                   t->width - 1, nearest.text);
+}
+
+static bool choose(td_csv_table *t, const td_map *names, const char *name)
+{
+    const td_map_entry *entry = td_map_find(names, name);
+    bool is_number = *name && !name[strspn(name, "0123456789")];
+    size_t index = entry ? entry->index : is_number ? strtoull(name, NULL, 10) : SIZE_MAX;
+    if (entry && index == NAMED_TWICE)
+        return td_fail(t->cx, TD_BAD_REQUEST,
+                       "two columns are called \"%.100s\"; give the number of one", name);
+    if (index >= (size_t)t->width)
+        return refuse_name(t, name);
+    if (t->columns[index].place >= 0)
+        return td_fail(t->cx, TD_BAD_REQUEST, "columns has \"%.100s\" twice", name);
+    t->columns[index].place = t->chosen++;
+    return true;
+}
+
+/* The list is itself a row of CSV, so a name with a comma in it is quoted. */
+static void choose_listed(td_csv_table *t, const td_map *names, const char *list)
+{
+    td_csv_cursor cursor = td_csv_start(t->cx, td_text_of(list, strlen(list)), ',');
+    const char *name;
+    do
+        name = td_csv_text(t->cx, &t->arena, td_csv_next(&cursor));
+    while (name && choose(t, names, name) && (cursor.in_row || td_csv_has_row(&cursor)));
+}
+
+bool td_csv_choose_columns(td_csv_table *t, const td_csv_options *options)
+{
+    td_map names = {0};
+    if (!read_names(t))
+        return false;
+    if (!options->column && !options->columns)
+        choose_all(t);
+    else if (index_names(t, &names) && options->column)
+        choose(t, &names, options->column);
+    else if (!td_failed(t->cx))
+        choose_listed(t, &names, options->columns);
+    td_map_fini(&names);
+    return !td_failed(t->cx);
+}
+
+void td_csv_put_columns(td_buffer *out, td_csv_table *t)
+{
+    int64_t *order = TD_NEW(t->cx, &t->arena, int64_t, (size_t)t->chosen);
+    if (!order)
+        return;
+    for (int64_t i = 0; i < t->width; i++)
+        if (t->columns[i].place >= 0)
+            order[t->columns[i].place] = i;
+    td_put_open(out, '[');
+    for (int64_t place = 0; place < t->chosen && (place % 4096 || td_proceed(t->cx)); place++) {
+        if (t->header)
+            td_put_text(out, t->columns[order[place]].name);
+        else
+            td_put_integer(out, order[place]);
+    }
+    td_put_close(out, ']');
+}

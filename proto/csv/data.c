@@ -1,0 +1,219 @@
+/* The rows of data, in two passes: one checks their lengths and settles the decimal mark, and the
+ * next fills a tensor of just the right size. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "core/base/arith.h"
+#include "proto/csv/table.h"
+
+/* A cell and where it is. */
+typedef struct site {
+    td_text text;
+    int64_t row, column;
+} site;
+
+typedef struct census {
+    int64_t rows;
+    int64_t gaps;     /* rows of empty cells since the last that had any */
+    site doubtful[2]; /* the first cells like 1.234 and like 1,234 */
+    int64_t totals, last_total_row, last_row;
+} census;
+
+static bool refuse(td_csv_table *t, td_code code, site at, const char *fault)
+{
+    const char *name = at.column < t->width ? t->columns[at.column].name : NULL;
+    td_csv_cell start = {td_text_of(at.text.at, (size_t)td_min(at.text.end - at.text.at, 60)),
+                         .quoted = false};
+    const char *text = td_csv_text(t->cx, &t->arena, start);
+    char column[112];
+    if (name && *name)
+        snprintf(column, sizeof column, "\"%.100s\"", name);
+    else
+        snprintf(column, sizeof column, "%" PRId64, at.column);
+    return text && td_fail(t->cx, code, "row %" PRId64 ", column %s: \"%s\" %s", at.row, column,
+                           text, fault);
+}
+
+/* The first cell that is a number with only one of the marks decides. */
+static void weigh_marks(td_csv_table *t, census *c, site at)
+{
+    bool has_comma = td_csv_contains(at.text, ',');
+    if (!has_comma && !td_csv_contains(at.text, '.'))
+        return;
+    bool with_point = td_csv_is_number(at.text, '.'), with_comma = td_csv_is_number(at.text, ',');
+    if (with_point != with_comma)
+        t->decimal = with_point ? '.' : ',';
+    else if (with_point && !c->doubtful[has_comma].row)
+        c->doubtful[has_comma] = at;
+}
+
+/* With no such cell, custom decides: semicolons go with decimal commas, and all else with points.
+ * That is safe only while no thousands would have to be grouped for it. */
+static bool settle_decimal(td_csv_table *t, const census *c)
+{
+    if (t->decimal)
+        return true;
+    bool commas = t->data.delimiter == ';' && c->doubtful[true].row;
+    t->decimal = commas ? ',' : '.';
+    site grouped = c->doubtful[t->data.delimiter != ';'];
+    return !grouped.row ||
+           refuse(t, TD_BAD_FILE, grouped,
+                  "may have decimals or thousands; give decimal=point or decimal=comma");
+}
+
+static bool is_total(td_text label)
+{
+    static const char *const words[] = {"total", "totals", "grand total", "sum", "summe", "gesamt"};
+    size_t length = td_text_size(label);
+    if (!length || *label.at <= '9')
+        return false;
+    length -= label.end[-1] == ':';
+    for (size_t i = 0; i < TD_COUNT_OF(words); i++)
+        if (length == strlen(words[i]) && strncasecmp(label.at, words[i], length) == 0)
+            return true;
+    return false;
+}
+
+static bool refuse_length(td_csv_table *t, int64_t row, int64_t cells)
+{
+    const td_csv_row *top = t->header ? t->header : t->first;
+    bool may_be_decimals = t->data.delimiter == ',' && td_max(cells, t->width) == 2;
+    return td_fail(t->cx, TD_BAD_FILE,
+                   "row %" PRId64 " has %" PRId64 " cell%s, but row %" PRId64 " has %" PRId64
+                   "; give skip= if the table starts further down%s",
+                   row, cells, cells == 1 ? "" : "s", top->start.row + 1, t->width,
+                   may_be_decimals ? ", or decimal=comma if it is one column" : "");
+}
+
+/* What a row with only empty cells is. */
+typedef enum emptiness {
+    BLANK,  /* not a row of the tensor */
+    GAP,    /* a row of NaN, unless no row with a value follows */
+    MISSING /* "", which is how pandas writes NaN in a file of one column */
+} emptiness;
+
+static emptiness emptiness_of(const td_csv_table *t, td_csv_cell last, int64_t cells)
+{
+    if (cells == 1)
+        return last.quoted && t->width == 1 ? MISSING : BLANK;
+    return t->missing_is_nan && cells >= t->width ? GAP : BLANK;
+}
+
+static bool count_row(td_csv_table *t, td_csv_cursor *cursor, census *c)
+{
+    int64_t cells = 0, extent = 0;
+    td_csv_cell cell;
+    do {
+        cell = td_csv_next(cursor);
+        site at = {cell.text, cursor->row, cells++};
+        if (!td_text_size(cell.text))
+            continue;
+        int64_t place = at.column < t->width ? t->columns[at.column].place : TD_CSV_UNUSED;
+        if (cell.unclosed)
+            return refuse(t, TD_BAD_FILE, at, "opens a quote that is never closed");
+        if (place == TD_CSV_VOID)
+            return refuse(t, TD_BAD_FILE, at,
+                          "is in a column that was empty so far; give columns=");
+        if (place >= 0 && !t->decimal)
+            weigh_marks(t, c, at);
+        if (!extent && is_total(cell.text)) {
+            c->totals++;
+            c->last_total_row = at.row;
+        }
+        extent = cells;
+    } while (cursor->in_row);
+    if (extent && (cells < t->width || extent > t->width))
+        return refuse_length(t, cursor->row, cells < t->width ? cells : extent);
+    if (!extent && emptiness_of(t, cell, cells) != MISSING) {
+        c->gaps += emptiness_of(t, cell, cells) == GAP;
+        return true;
+    }
+    c->rows += c->gaps + 1;
+    c->gaps = 0;
+    c->last_row = cursor->row;
+    return true;
+}
+
+static bool read_cell(td_csv_table *t, site at, td_dtype dtype, void *to)
+{
+    if (td_csv_read_number(at.text, t->decimal, dtype, to))
+        return true;
+    td_csv_kind kind = td_csv_kind_of(at.text);
+    if (kind == TD_CSV_TEXT)
+        return refuse(t, TD_BAD_FILE, at, "is not a number; columns= picks the columns to read");
+    if (kind != TD_CSV_NUMBER && !t->missing_is_nan)
+        return refuse(t, TD_BAD_FILE, at, "is a missing value; missing=nan lets it in");
+    if (kind != TD_CSV_NUMBER && td_is_float(dtype)) {
+        td_store_real(dtype, to, NAN);
+        return true;
+    }
+    char fault[80];
+    bool misfit = kind != TD_CSV_NUMBER || td_csv_is_number(at.text, t->decimal);
+    if (misfit)
+        snprintf(fault, sizeof fault, "is a value that %s cannot hold", td_dtype_name(dtype));
+    else
+        snprintf(fault, sizeof fault, "is not a number with decimal=%s",
+                 t->decimal == '.' ? "point" : "comma");
+    return refuse(t, misfit ? TD_BAD_TENSOR : TD_BAD_FILE, at, fault);
+}
+
+/* Passes the next row if the first pass did not count it. */
+static bool pass_blank_row(const td_csv_table *t, td_csv_cursor *cursor)
+{
+    td_csv_cursor ahead = *cursor;
+    td_csv_cell cell;
+    int64_t cells = 0;
+    do {
+        if (td_text_size((cell = td_csv_next(&ahead)).text))
+            return false;
+        cells++;
+    } while (ahead.in_row);
+    if (emptiness_of(t, cell, cells) != BLANK)
+        return false;
+    *cursor = ahead;
+    return true;
+}
+
+static bool read_row(td_csv_table *t, td_csv_cursor *cursor, td_dtype dtype, char *to)
+{
+    while (td_csv_has_row(cursor) && pass_blank_row(t, cursor))
+        ;
+    int64_t column = 0;
+    do {
+        td_text text = td_csv_next(cursor).text;
+        int64_t place = column < t->width ? t->columns[column].place : TD_CSV_UNUSED;
+        if (place >= 0 && !read_cell(t, (site){text, cursor->row, column}, dtype,
+                                     to + (size_t)place * td_dtype_size(dtype)))
+            return false;
+        column++;
+    } while (cursor->in_row);
+    return !td_failed(t->cx);
+}
+
+td_tensor *td_csv_read_data(td_csv_table *t, td_dtype dtype, bool as_vector)
+{
+    census c = {0};
+    td_csv_cursor cursor = t->data;
+    while (td_csv_has_row(&cursor) && count_row(t, &cursor, &c))
+        ;
+    if (td_failed(t->cx) || !settle_decimal(t, &c))
+        return NULL;
+    if (c.totals == 1 && c.last_total_row == c.last_row && c.rows > 2) {
+        td_csv_note_skipped(t, "row", c.last_row, "total");
+        c.rows--;
+    }
+    td_tensor *tensor =
+        td_tensor_new(t->cx, dtype, &(td_shape){as_vector ? 1 : 2, {c.rows, t->chosen}}, NULL);
+    size_t row_bytes = (size_t)t->chosen * td_dtype_size(dtype);
+    cursor = t->data;
+    for (size_t row = 0; tensor && row < (size_t)c.rows; row++) {
+        if (!read_row(t, &cursor, dtype, (char *)tensor->data + row * row_bytes)) {
+            td_tensor_unref(tensor);
+            return NULL;
+        }
+    }
+    return tensor;
+}
