@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "core/base/map.h"
 #include "core/base/suggest.h"
@@ -96,11 +97,23 @@ static bool refuse_name(td_csv_table *t, const char *name)
                    t->width - 1, nearest.text);
 }
 
+/* The one column that has the name in another case, or SIZE_MAX. */
+static size_t find_loosely(td_csv_table *t, const char *name)
+{
+    size_t found = SIZE_MAX, count = 0;
+    for (int64_t i = 0; t->header && i < t->width && (i % 4096 || td_proceed(t->cx)); i++)
+        if (strcasecmp(name, t->columns[i].name) == 0 && !count++)
+            found = (size_t)i;
+    return count == 1 ? found : SIZE_MAX;
+}
+
 static bool choose(td_csv_table *t, const td_map *names, const char *name)
 {
     const td_map_entry *entry = td_map_find(names, name);
     bool is_number = *name && !name[strspn(name, "0123456789")];
-    size_t index = entry ? entry->index : is_number ? strtoull(name, NULL, 10) : SIZE_MAX;
+    size_t index = entry       ? entry->index
+                   : is_number ? strtoull(name, NULL, 10)
+                               : find_loosely(t, name);
     if (entry && index == NAMED_TWICE)
         return td_fail(t->cx, TD_BAD_REQUEST,
                        "two columns are called \"%.100s\"; give the number of one", name);

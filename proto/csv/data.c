@@ -143,7 +143,7 @@ static bool read_cell(td_csv_table *t, site at, td_dtype dtype, void *to)
         return true;
     td_csv_kind kind = td_csv_kind_of(at.text);
     if (kind == TD_CSV_TEXT)
-        return refuse(t, TD_BAD_FILE, at, "is not a number; columns= picks the columns to read");
+        return refuse(t, TD_BAD_FILE, at, "is not a number; columns= or skip= can leave it out");
     if (kind != TD_CSV_NUMBER && !t->missing_is_nan)
         return refuse(t, TD_BAD_FILE, at, "is a missing value; missing=nan lets it in");
     if (kind != TD_CSV_NUMBER && td_is_float(dtype)) {

@@ -1,6 +1,7 @@
 /* Telling title, header and data apart. Only rows above a header, or rows with no numbers, are ever
  * left out: any other doubtful row is data, where a bad cell gets its error. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "core/base/arith.h"
 #include "proto/csv/table.h"
@@ -146,6 +147,28 @@ static bool place_doubtful_header(td_csv_table *t, const td_csv_row *model)
                    row->start.row + 1, row->start.row + 1);
 }
 
+/* Whether every cell is like "#DIV/0!", "12%" or "-", rather than like a name. */
+static bool is_all_spoilt(const td_csv_row *row)
+{
+    td_csv_cursor cursor = row->start;
+    do {
+        td_text text = td_csv_next(&cursor).text;
+        if (td_text_size(text) && !strchr("0123456789#$+-.<>?", *text.at))
+            return false;
+    } while (cursor.in_row);
+    return !is_comment(row);
+}
+
+/* Spoilt rows right below a header are data. */
+static const td_csv_row *above_spoilt_rows(const td_csv_table *t, const td_csv_row *row,
+                                           const td_csv_row *model)
+{
+    while (row > t->sample.items && row[-1].start.row + 1 == row->start.row && is_all_spoilt(row) &&
+           !is_comment(row - 1) && can_be_header(row - 1, model))
+        row--;
+    return row;
+}
+
 /* Walks up from the first row that is plainly data, to a header or to the top. */
 static bool place_header(td_csv_table *t, const td_csv_row *model)
 {
@@ -153,6 +176,7 @@ static bool place_header(td_csv_table *t, const td_csv_row *model)
         t->first++;
     for (const td_csv_row *row = t->first; row > t->sample.items;) {
         if (can_be_header(--row, model)) {
+            row = above_spoilt_rows(t, row, model);
             t->header = t->has_header == TD_CSV_NO ? NULL : fullest_header(t, row);
             t->first = t->header ? row + 1 : row;
             return true;
@@ -181,6 +205,8 @@ static void find_width(td_csv_table *t)
         extent = td_max(extent, row->extent);
     const td_csv_row *top = t->header ? t->header : t->first;
     t->width = td_max(top->extent, td_min(top->cells, extent));
+    if (top->cells > t->width)
+        td_csv_note_skipped(t, "column", t->width, "empty");
 }
 
 bool td_csv_find_layout(td_csv_table *t)

@@ -68,6 +68,6 @@ void td_csv_note_skipped(td_csv_table *table, const char *key, int64_t number, c
 /* The JSON list of the chosen columns' names, or of their numbers if there is no header. */
 void td_csv_put_columns(td_buffer *out, td_csv_table *table);
 
-void td_csv_write(td_payload *out, const td_contents *contents);
+void td_csv_write(td_payload *payload, const td_contents *contents);
 
 #endif

@@ -62,6 +62,8 @@ def test_every_dialect_gives_the_same_table(api, rng, delimiter, decimal):
         (",a,b\n0,1.5,2\n1,3,4\n", "", SQUARE),
         (",0,1\n0,1.5,2\n1,3,4\n", "", SQUARE),
         ("Title,\n,y\n0,1.5\n", "", [[1.5]]),
+        ("A,b\n1.5,2\n3,4\n", "columns=a,B", SQUARE),
+        ("Title,\n2024-01,2024-02\n1.5,2\n3,4\n", "", SQUARE),
         (",0\n0,1.5\n1,3\n", "", [[1.5], [3]]),
         ('"a"\t"b"\n"r1"\t1.5\t2\n"r2"\t3\t4\n', "", SQUARE),
         ('"a" "b"\n"1" 1.5 2\n"2" 3 4\n', "", SQUARE),
@@ -99,6 +101,9 @@ def test_a_file_is_read_as_it_was_meant(api, text, query, want):
         ("a,b\n\n1,2\n3,x\n", "", ['row 4, column "b": "x"']),
         ("a,b\n1,x\n3,4\n", "", ['row 2, column "b": "x"']),
         ("a,b\n1,2\na,b\n3,4\n", "", ['row 3, column "a"']),
+        ("y\n#DIV/0!\n1\n", "", ['row 2, column "y"']),
+        ("a,b\n5%,-\n1,2\n", "", ['row 2, column "a"']),
+        ("# a,1\nb,x\n", "skip=0", ["row 1, column 0"]),
         ("a,b\n1,2\n3,\n", "", ["row 3", "missing=nan"]),
         ("a,b\n1,2\n", "header=false", ["row 1, column 0"]),
         ("1,x\n3,4\n", "", ["row 1", "header=true"]),
@@ -147,6 +152,7 @@ def test_the_reply_says_what_was_read(api):
         {"column": 0, "why": "index"},
         {"row": 7, "why": "total"},
     ]
+    assert upload(api, "1,2,\n3,4,\n").json()["skipped"] == [{"column": 2, "why": "empty"}]
     body, headers = gzip.compress(b"u;v\n8;9\n"), {"Content-Encoding": "gzip"}
     reply = api.patch("/v1/tensors/x?slice=1:&format=csv", body, headers).ok().json()
     assert reply["columns"] == ["u", "v"]
