@@ -52,6 +52,8 @@ static bool sample_with(td_csv_table *t, char delimiter)
 static score try_delimiter(td_csv_table *t, char delimiter)
 {
     score s = {.delimiter = delimiter};
+    if (!td_csv_contains((td_text){t->start.at, t->start.end}, delimiter))
+        return s;
     sample_with(t, delimiter);
     for (size_t i = 0; i < t->sample.count; i++) {
         const td_csv_row *row = &t->sample.items[i];
@@ -122,7 +124,7 @@ static bool settle(td_csv_table *t, score best)
                            "this is one column with decimal commas, or several under a title; give "
                            "decimal=comma or delimiter=comma");
     }
-    t->start.delimiter = (char)(is_column || !best.rows ? TD_CSV_NO_DELIMITER : best.delimiter);
+    t->start.delimiter = (char)(is_column ? TD_CSV_NO_DELIMITER : best.delimiter);
     return !td_failed(t->cx);
 }
 
@@ -141,5 +143,6 @@ bool td_csv_find_delimiter(td_csv_table *t)
         score spaces = try_delimiter(t, ' ');
         best = spaces.number_bytes ? spaces : best;
     }
-    return settle(t, best);
+    t->start.delimiter = TD_CSV_NO_DELIMITER;
+    return best.rows ? settle(t, best) : !td_failed(t->cx);
 }
