@@ -17,7 +17,9 @@ enum {
     OPERANDS
 };
 enum {
-    PIECE_ELEMENTS = 1 << 15
+    PIECE_ELEMENTS = 1 << 15,
+    ROWS_AHEAD = 6,
+    MOST_PREFETCHED = 512 /* bytes of a row */
 };
 
 typedef struct job {
@@ -54,18 +56,38 @@ static bool is_row(const job *j)
     return strides[INDICES] == 0 && strides[DATA] == j->size && strides[TABLE] == j->size;
 }
 
+static char *entry(const job *j, char *table, const char *index)
+{
+    return table + *(const int64_t *)index * j->pitch;
+}
+
+/* The CPU cannot guess which row comes next, though it follows a long one once that has begun. */
+static void prefetch_row(const job *j, const char *row, int64_t count)
+{
+    for (int64_t at = 0; at < td_min(count * j->size + TD_ALIGN, MOST_PREFETCHED); at += TD_ALIGN)
+        __builtin_prefetch((const void *)((uintptr_t)row + (uintptr_t)at));
+}
+
 static void run_piece(void *arg, int64_t piece, void *scratch)
 {
     const job *j = arg;
     (void)scratch;
     int64_t end = td_min((piece + 1) * j->runs_per_piece, j->runs);
     for (int64_t run = piece * j->runs_per_piece; run < end; run++) {
-        int64_t offsets[OPERANDS], start = run % j->runs_per_row * j->run_length;
+        int64_t row = run / j->runs_per_row, start = run % j->runs_per_row * j->run_length;
+        int64_t offsets[OPERANDS];
         char *at[OPERANDS];
-        td_iter_seek(&j->iter, 1, run / j->runs_per_row, offsets);
+        td_iter_seek(&j->iter, 1, row, offsets);
         for (int i = 0; i < OPERANDS; i++)
             at[i] = j->base[i] + offsets[i] + start * j->iter.strides[0][i];
-        j->visit(j, at, td_min(j->run_length, j->iter.dims[0] - start));
+        int64_t count = td_min(j->run_length, j->iter.dims[0] - start);
+        const int64_t *next = j->iter.strides[1];
+        if (j->iter.rank > 1 && is_row(j) && row % j->iter.dims[1] + ROWS_AHEAD < j->iter.dims[1])
+            prefetch_row(j,
+                         entry(j, at[TABLE] + ROWS_AHEAD * next[TABLE],
+                               at[INDICES] + ROWS_AHEAD * next[INDICES]),
+                         count);
+        j->visit(j, at, count);
     }
 }
 
@@ -77,11 +99,6 @@ static bool run_job(td_ctx *cx, job *j, int64_t depth)
     j->runs = j->runs_per_row * td_iter_count(&j->iter, 1);
     j->runs_per_piece = td_max(PIECE_ELEMENTS / (td_max(j->run_length, 8) * depth), 1);
     return td_parallel(cx, td_ceil_div(j->runs, j->runs_per_piece), run_piece, j);
-}
-
-static char *entry(const job *j, char *table, const char *index)
-{
-    return table + *(const int64_t *)index * j->pitch;
 }
 
 static inline void gather_elements(const job *j, char *const *at, int64_t count, size_t size)
@@ -130,6 +147,9 @@ static void scatter_visit(const job *j, char *const *at, int64_t count)
         const char *indices = at[INDICES] + k * j->along[INDICES];
         if (is_row(j)) {
             char *row = entry(j, at[TABLE], indices);
+            if (k + ROWS_AHEAD < j->last)
+                prefetch_row(j, entry(j, at[TABLE], indices + ROWS_AHEAD * j->along[INDICES]),
+                             count);
             j->add((size_t)count, row, row, values, NULL);
             continue;
         }
