@@ -10,7 +10,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 # Each step is a make of its own, as the compiler may only just have been installed.
 test: ## install what is missing, then run the C tests and the API tests
 	@deploy/install-deps.sh build test
-	@$(MAKE) test-unit
+	@$(MAKE) --output-sync=target --keep-going test-unit
 	@$(MAKE) test-api
 
 test-sanitize: ## the same under AddressSanitizer and UndefinedBehaviorSanitizer

@@ -85,13 +85,13 @@ GROUPS: dict[str, dict[str, Row]] = {
         "recurrence": recurrence(20, 37, 101, goal=1),
         "pendulums": pendulums(15, 5003, goal=1),
         "curve": curve_fit(100_003, 5, goal=1),
-        "embedding": embedding(30_011, 75, 509, 41, goal=1),
         "factors": factorisation(1009, 1511, 19, goal=1),
     },
     "replanned": {
         "block-tiny": transformer((1, 8, 16), heads=4, hidden=32, goal=2),
         **{f"block-{n}": transformer((n, 128, 256), 4, 1024, goal=2) for n in (6, 7, 9)},
     },
+    "lookups": {"embedding": embedding(30_011, 75, 509, 41, goal=1)},
     "convnets": OTHER_CONVNETS,
     "bytes": {
         "quantized-odd": quantized(1001, 771, 1203, goal=1),

@@ -6,13 +6,11 @@ ARM64_ROOT := build/arm64
 .PHONY: test-neon test-avx512 test-kernels
 
 test-kernels: $(KERNEL_TESTS:%=%.run)
-$(BUILD)/tests/%.run: $(BUILD)/tests/%
-	$(EMULATOR) $<
 
 test-neon: ## run the kernel tests for 64-bit Arm, under QEMU
 	@deploy/install-deps.sh build emulation
 	@tests/unit/unpack-arm64.sh $(ARM64_ROOT) libcmocka0 libcmocka-dev libsleef3 libsleef-dev
-	@$(MAKE) --output-sync=target test-kernels BUILD=$(BUILD)/neon BLAS= \
+	@TEST_ISA=neon $(MAKE) --output-sync=target test-kernels BUILD=$(BUILD)/neon BLAS= \
 		CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar \
 		CPPFLAGS='$(addprefix -isystem $(ARM64_ROOT)/usr/include,/ /aarch64-linux-gnu)' \
 		LDFLAGS='-L$(ARM64_ROOT)/usr/lib/aarch64-linux-gnu' \
@@ -21,7 +19,8 @@ test-neon: ## run the kernel tests for 64-bit Arm, under QEMU
 
 test-avx512: ## run the kernel tests with AVX-512 emulated on AVX2
 	@deploy/install-deps.sh build test emulation
-	@$(MAKE) --output-sync=target test-kernels BUILD=$(BUILD)/avx512 EMULATE_AVX512=1 DOT_FLAGS_avx512= \
+	@TEST_ISA=avx512 $(MAKE) --output-sync=target test-kernels BUILD=$(BUILD)/avx512 \
+		EMULATE_AVX512=1 DOT_FLAGS_avx512= \
 		ISA_FLAGS_avx512='-Og -g0 -mavx2 -mfma -Wno-psabi -include tests/unit/support/avx512_emulation.h'
 
 ifdef EMULATE_AVX512

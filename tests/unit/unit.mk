@@ -4,8 +4,10 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/unit/*/test_*.c)
 UNIT_SUPPORT := $(call objects,tests/unit/support)
 
 .PHONY: test-unit
-test-unit: $(UNIT_TESTS) ## run the C tests
-	@status=0; for test in $^; do $$test || status=1; done; exit $$status
+test-unit: $(UNIT_TESTS:%=%.run) ## run the C tests
+
+$(BUILD)/tests/%.run: $(BUILD)/tests/%
+	$(EMULATOR) $<
 
 $(BUILD)/libsupport.a: $(UNIT_SUPPORT)
 

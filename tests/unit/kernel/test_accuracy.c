@@ -239,7 +239,7 @@ static void flush(meter *m)
         exact[i] = f->unary ? f->unary(m->a[i]) : f->binary(m->a[i], m->b[i]);
     }
     for (td_isa isa = TD_ISA_PORTABLE; isa < TD_ISA_COUNT; isa++) {
-        if (!td_isa_present(isa))
+        if (!isa_under_test(isa))
             continue;
         td_pointwise_kernel(isa, f->kernel, m->dtype)(m->count, out, a, b, NULL);
         for (size_t i = 0; i < m->count; i++) {

@@ -45,10 +45,18 @@ int context_teardown(void **state)
     return 0;
 }
 
+bool isa_under_test(td_isa isa)
+{
+    const char *only = getenv("TEST_ISA");
+    if (only && strcmp(only, td_isa_name(td_isa_best())) != 0)
+        fail_msg("TEST_ISA is %s, but the best here is %s", only, td_isa_name(td_isa_best()));
+    return only ? isa == td_isa_best() : td_isa_present(isa);
+}
+
 bool context_next_isa(td_ctx *cx)
 {
     while (++cx->isa < TD_ISA_COUNT)
-        if (td_isa_present(cx->isa))
+        if (isa_under_test(cx->isa))
             return true;
     cx->isa = cx->runtime->isa;
     return false;

@@ -23,7 +23,10 @@ void context_free(td_ctx *cx);
 int context_setup(void **state);
 int context_teardown(void **state);
 
-/* Sets cx->isa to each instruction set present in turn. */
+/* Each that is present. Emulation is slow, so it names the one that it is there for in TEST_ISA. */
+bool isa_under_test(td_isa isa);
+
+/* Sets cx->isa to each instruction set under test in turn. */
 #define FOR_EACH_ISA(cx) for ((cx)->isa = TD_ISA_BEST; context_next_isa(cx);)
 bool context_next_isa(td_ctx *cx);
 
