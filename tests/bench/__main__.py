@@ -16,7 +16,7 @@ from tests.bench.rows import GROUPS, ROWS
 from tests.bench.service import service
 from tests.bench.side import Effort
 
-FULL = Effort(turns=5, calls=5, seconds=0.15)
+FULL = Effort(turns=8, calls=3, seconds=0.1)
 QUICK = Effort(turns=3, calls=3, seconds=0.05)
 
 Table = Callable[[Path, Effort], Section]
