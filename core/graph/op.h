@@ -48,7 +48,9 @@ typedef enum td_typing {
     TD_TYPES_TEST        /* promotes; the result is bools or indices, and is left alone */
 } td_typing;
 
-/* One run of a primitive. Its results are dense, and not all empty. */
+/* One run of a primitive. Its results are dense, and not all empty. Its inputs may have any
+ * strides, even those that another primitive has just written: a plan can move a value to another
+ * layout. */
 typedef struct td_launch {
     const void *params;
     const td_view *in, *out; /* `out` follows `in` in one array */

@@ -36,9 +36,9 @@ typedef struct td_attention_form {
 } td_attention_form;
 
 /* `operands` are in the order above, and have the same batch axes before those shown. None is
- * empty, and no width is past TD_ATTENTION_MOST_WIDTH. Results are dense, even when they come back
- * as inputs, and overlap nothing. The rest may have any strides. These need no memory but
- * td_parallel's scratch, and fail only as that does. */
+ * empty, and no width is past TD_ATTENTION_MOST_WIDTH. Results are dense and overlap nothing.
+ * Inputs, also those that were results going forward, may have any strides. These need no memory
+ * but td_parallel's scratch, and fail only as that does. */
 bool td_attention_forward(td_ctx *cx, const td_attention_form *form, const td_view *operands);
 bool td_attention_backward(td_ctx *cx, const td_attention_form *form, const td_view *operands);
 

@@ -37,6 +37,19 @@ static void read_terms(td_requantize_terms *t, const td_view *in, int64_t row, i
     }
 }
 
+/* Where they lie if that is contiguous, and otherwise in `spare`. */
+static const int32_t *read_sums(const td_view *sums, int64_t row, int64_t col, int64_t count,
+                                int32_t *spare)
+{
+    const int32_t *from =
+        (const int32_t *)sums->data + row * sums->strides[0] + col * sums->strides[1];
+    if (sums->strides[1] == 1)
+        return from;
+    for (int64_t j = 0; j < count; j++)
+        spare[j] = from[j * sums->strides[1]];
+    return spare;
+}
+
 static void run_patch(void *arg, int64_t piece, void *scratch)
 {
     const job *j = arg;
@@ -53,7 +66,7 @@ static void run_patch(void *arg, int64_t piece, void *scratch)
         for (int64_t row = top; row < td_min(top + PATCH_ROWS, j->rows); row++) {
             read_terms(terms, in, row, col, count, row == top);
             j->kernel->row((uint8_t *)out.data + row * j->cols + col,
-                           (const int32_t *)in->data + row * in->strides[0] + col, terms, count);
+                           read_sums(in, row, col, count, (int32_t *)(terms + 1)), terms, count);
         }
     }
 }

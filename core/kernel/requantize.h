@@ -5,7 +5,8 @@
 #include "core/tensor/view.h"
 
 /* Each result is rint((SUMS - ROW_SUM * B_ZERO - A_ZERO * COLUMN_SUM) * (A_SCALE * B_SCALE) /
- * OUT_SCALE) + OUT_ZERO, cast to int8 or uint8. SUMS is dense int32, and the rest are float64. */
+ * OUT_SCALE) + OUT_ZERO, cast to int8 or uint8. SUMS is int32, with any strides, and the rest are
+ * float64. */
 enum {
     TD_REQUANTIZE_SUMS,
     /* These are the same all along a row. */

@@ -62,3 +62,15 @@ def test_gradients_that_double_the_graph_meet_the_node_limit(api):
 def test_a_bad_index_is_named_with_its_position_through_a_broadcast(api):
     body = {"program": "x[broadcast_to(i, [300, 2])]", "inputs": {"x": [1, 2], "i": [0, 7]}}
     api.post("/v1/run", body).fails(422, "index_out_of_range", "7 at [0][1]")
+
+
+def test_attention_has_its_gradient_after_its_result_has_moved_to_a_copy(api, rng):
+    q, k, v = rng.normal(size=(3, 2, 9, 4))
+    w = rng.normal(size=(9, 8))
+    loss = "; sum(reshape(swapaxes(y, 0, 1), [9, 8]) * w)"
+    fused, plain = (
+        api.call("grad", y + loss, inputs={"q": q, "k": k, "v": v, "w": w}, wrt=["q", "k"])
+        for y in ("y = attention(q, k, v)", "y = softmax(q @ swapaxes(k, 1, 2) / 2) @ v")
+    )
+    for path in "grads/q", "grads/k":
+        np.testing.assert_allclose(fused[path], plain[path], atol=1e-12)

@@ -19,7 +19,7 @@ typedef struct scratch {
     columns scores[KEYS], spare[KEYS];
     columns shift, total, factor, average;
     columns q[WIDTH], dy[WIDTH]; /* transposed */
-    real q_rows[QUERIES * WIDTH], dy_rows[QUERIES * WIDTH];
+    real q_rows[QUERIES * WIDTH], dy_rows[QUERIES * WIDTH], y_rows[QUERIES * WIDTH];
     uint8_t mask[KEYS][QUERIES];
 } scratch;
 
@@ -77,7 +77,7 @@ static void load_queries(const tile *t, td_attention_operand which, int64_t widt
     load_columns(t, turned, dense(rows, width), width);
 }
 
-/* The tile's first row of a result, or of y going back. */
+/* The tile's first row of a result. */
 static real *dense_rows(const tile *t, td_attention_operand which)
 {
     return (real *)operand(t, which, t->query, 0).data;
@@ -296,7 +296,9 @@ static void forward(const td_attention_piece *piece)
 static void find_averages(const tile *t)
 {
     int64_t width = t->piece->value_width;
-    const real *y = dense_rows(t, TD_ATTENTION_Y), *dy = t->s->dy_rows;
+    const real *y = t->s->y_rows, *dy = t->s->dy_rows;
+    copy(t, sizeof(real), t->queries, width, dense(y, width),
+         operand(t, TD_ATTENTION_Y, t->query, 0));
     memset(t->s->average, 0, sizeof(columns));
     for (int64_t j = 0; j < t->queries; j++, y += width, dy += width) {
         td_vec dot = {0};

@@ -26,9 +26,9 @@ static void draw(uint64_t *seed)
     }
 }
 
-static int64_t expected(td_dtype dtype, int64_t cols, int64_t row, int64_t col)
+static int64_t expected(td_dtype dtype, const int64_t *strides, int64_t row, int64_t col)
 {
-    double exact = sums[row * cols + col] -
+    double exact = sums[row * strides[0] + col * strides[1]] -
                    terms[TD_REQUANTIZE_ROW_SUM][row] * terms[TD_REQUANTIZE_B_ZERO][col] -
                    terms[TD_REQUANTIZE_A_ZERO][row] * terms[TD_REQUANTIZE_COLUMN_SUM][col];
     exact *= terms[TD_REQUANTIZE_A_SCALE][row] * terms[TD_REQUANTIZE_B_SCALE][col];
@@ -37,12 +37,14 @@ static int64_t expected(td_dtype dtype, int64_t cols, int64_t row, int64_t col)
     return td_min(td_max(whole, td_dtype_min(dtype)), td_dtype_max(dtype));
 }
 
-static void check(td_ctx *cx, td_dtype dtype, int64_t cols)
+static void check(td_ctx *cx, td_dtype dtype, int64_t cols, bool by_columns)
 {
     static char results[ROWS * MOST_COLS];
     td_shape shape = {2, {ROWS, cols}};
     td_view out = td_view_dense(dtype, &shape, results), in[TD_REQUANTIZE_INPUTS];
     in[TD_REQUANTIZE_SUMS] = td_view_dense(TD_INT32, &shape, sums);
+    if (by_columns)
+        in[TD_REQUANTIZE_SUMS] = (td_view){(char *)sums, TD_INT32, shape, {1, ROWS}};
     for (int term = 1; term < TD_REQUANTIZE_INPUTS; term++) {
         bool by_row = term < TD_REQUANTIZE_COLUMN_SUM;
         in[term] = (td_view){(char *)terms[term], TD_FLOAT64, shape, {by_row, !by_row}};
@@ -50,7 +52,7 @@ static void check(td_ctx *cx, td_dtype dtype, int64_t cols)
     assert_true(td_requantize(cx, &out, in));
     for (int64_t i = 0; i < ROWS * cols; i++)
         assert_int_equal(td_load_integer(dtype, results + i),
-                         expected(dtype, cols, i / cols, i % cols));
+                         expected(dtype, in->strides, i / cols, i % cols));
 }
 
 static void rounds_halves_to_even_and_saturates(void **state)
@@ -61,8 +63,8 @@ static void rounds_halves_to_even_and_saturates(void **state)
     FOR_EACH_ISA (cx) {
         for (size_t i = 0; i < TD_COUNT_OF(widths); i++) {
             draw(&seed);
-            check(cx, TD_INT8, widths[i]);
-            check(cx, TD_UINT8, widths[i]);
+            check(cx, TD_INT8, widths[i], i % 2);
+            check(cx, TD_UINT8, widths[i], i % 2 == 0);
         }
     }
 }
