@@ -9,6 +9,7 @@
 TD_PICK_BY_ISA(td_requantize_kernel, td_requantize)
 
 enum {
+    ROWS_AHEAD = 2,
     PATCH_ROWS = 64,
     PATCH_COLS = 16 * TD_REQUANTIZE_COLS
 };
@@ -43,6 +44,11 @@ static const int32_t *read_sums(const td_view *sums, int64_t row, int64_t col, i
 {
     const int32_t *from =
         (const int32_t *)sums->data + row * sums->strides[0] + col * sums->strides[1];
+    /* A patch's rows are too short and too far apart for the CPU to fetch ahead. */
+    for (int64_t j = 0; j < count; j += TD_ALIGN / sizeof *from)
+        __builtin_prefetch(
+            (const void *)((uintptr_t)from +
+                           (uintptr_t)(ROWS_AHEAD * sums->strides[0] + j) * sizeof *from));
     if (sums->strides[1] == 1)
         return from;
     for (int64_t j = 0; j < count; j++)

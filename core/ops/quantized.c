@@ -1,5 +1,6 @@
 /* Affine quantization, in which the integer q stands for (q - zero_point) * scale. */
 #include <math.h>
+#include <string.h>
 
 #include "core/kernel/requantize.h"
 #include "core/ops/matmul.h"
@@ -174,10 +175,23 @@ static bool requantize_run(td_ctx *cx, const td_launch *l)
     return td_requantize(cx, l->out, l->in);
 }
 
+/* Symmetric quantization has zero points of 0, which leave the other operand's sums unneeded. */
+static td_val requantize_simplify(td_builder *b, const td_node *s)
+{
+    td_val in[TD_REQUANTIZE_INPUTS];
+    memcpy(in, s->in, sizeof in);
+    if (td_is_all(TERM(B_ZERO), 0))
+        TERM(ROW_SUM) = TERM(B_ZERO);
+    if (td_is_all(TERM(A_ZERO), 0))
+        TERM(COLUMN_SUM) = TERM(A_ZERO);
+    return memcmp(in, s->in, sizeof in) != 0 ? td_emit_like(b, s, in) : NULL;
+}
+
 static const td_op op_requantize = {
     TD_PRIMITIVE("requantize"),
     .expand = requantize_expand,
     .run = requantize_run,
+    .simplify = requantize_simplify,
 };
 
 /* (x - a_zero) @ (y - b_zero) follows from x @ y and the sums of x's rows and y's columns. */

@@ -153,3 +153,16 @@ Q = np.ones((2, 3), "int8")
 )
 def test_mistakes_are_named(api, op, inputs, attrs, code, words):
     api.post(f"/v1/ops/{op}", {"inputs": inputs, "attrs": attrs}).fails(422, code, words)
+
+
+@pytest.mark.parametrize(("a_zero", "b_zero"), [(0, 0), (0, 5), (-3, 0)])
+def test_a_written_zero_point_of_0_needs_no_sums(api, rng, a_zero, b_zero):
+    a = rng.integers(-128, 128, size=(5, 70), dtype=np.int8)
+    b = rng.integers(-128, 128, size=(70, 40), dtype=np.int8)
+    program = f"quantized_matmul(a, 1, {a_zero}, b, 1, {b_zero}, 1024, 2)"
+    sums = (a.astype(np.int64) - a_zero) @ (b.astype(np.int64) - b_zero)
+    want = np.clip(np.rint(sums / 1024) + 2, -128, 127)
+    np.testing.assert_array_equal(api.run(program, a=a, b=b), want)
+    body = {"program": program, "inputs": {"a": a, "b": b}, "profile": True}
+    steps = api.post("/v1/run", body).ok().json()["profile"]["steps"]
+    assert [step["op"] for step in steps].count("matmul") == 1 + bool(a_zero) + bool(b_zero)
