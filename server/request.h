@@ -7,6 +7,7 @@
 #define SERVER_REQUEST_H
 
 #include "proto/payload.h"
+#include "server/progress.h"
 #include "server/service.h"
 
 /* The headers that are read. A repeated one is joined with commas. */
@@ -105,6 +106,7 @@ struct request {
     claim claim; /* the next step waits until it is granted */
     void *state;
     void (*state_fini)(void *state);
+    progress_board progress; /* for whoever watches it as a job */
     commit commit;
     reply reply;
 
