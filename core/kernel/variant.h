@@ -20,12 +20,12 @@
 #define TD_VARIANT(name) TD_PASTE(name##_, TD_ISA)
 #endif
 
-#if defined(__x86_64__)
-#define TD_ISAS(X, name) X(name, PORTABLE, portable) X(name, AVX2, avx2) X(name, AVX512, avx512)
-#elif defined(__aarch64__)
-#define TD_ISAS(X, name) X(name, PORTABLE, portable) X(name, NEON, neon)
-#else
+#if defined(TD_PORTABLE_ONLY) || !(defined(__x86_64__) || defined(__aarch64__))
 #define TD_ISAS(X, name) X(name, PORTABLE, portable)
+#elif defined(__x86_64__)
+#define TD_ISAS(X, name) X(name, PORTABLE, portable) X(name, AVX2, avx2) X(name, AVX512, avx512)
+#else
+#define TD_ISAS(X, name) X(name, PORTABLE, portable) X(name, NEON, neon)
 #endif
 
 #define TD_ISA_EXTERN(name, ID, id) extern const name##_table name##_##id;
