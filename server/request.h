@@ -98,6 +98,7 @@ struct request {
     const char *headers[HEADER_COUNT];
     const char *query[QUERY_COUNT];
     const char *workspace;
+    size_t quota; /* the most bytes that the workspace may hold, or 0 for any number */
     td_body body;
 
     /* The handler's progress. */
