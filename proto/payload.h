@@ -33,6 +33,10 @@ void td_payload_add_tensor(td_payload *payload, td_tensor *tensor);
 /* Appends all of `part`, with the same references. */
 void td_payload_add(td_payload *payload, const td_payload *part);
 
+/* Readies a finished payload to be kept and added to many others: it sheds spare room, and a long
+ * text becomes references too. Without the memory for that it stays as it is, with no error. */
+void td_payload_share(td_payload *payload);
+
 /* These do not use the context, so they may outlive it and run on any thread. */
 size_t td_payload_size(const td_payload *payload);
 size_t td_payload_segment_count(const td_payload *payload);

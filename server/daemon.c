@@ -7,6 +7,8 @@
 
 #include "core/base/arith.h"
 #include "server/http.h"
+#include "server/jobs/jobs.h"
+#include "server/jobs/keys.h"
 #include "server/socket.h"
 
 enum {
@@ -23,6 +25,7 @@ static const int stop_signals[] = {SIGTERM, SIGINT};
 typedef struct process {
     service service;
     http *http;
+    ledger jobs, keys;
     uv_loop_t loop;
     uv_signal_t signals[TD_COUNT_OF(stop_signals)];
     uv_timer_t trim, drain;
@@ -49,17 +52,27 @@ static void on_trim(uv_timer_t *trim)
 static void stop(process *p)
 {
     http_stop(p->http);
+    ledger_close(&p->jobs);
+    ledger_close(&p->keys);
     for (size_t i = 0; i < TD_COUNT_OF(p->signals); i++)
         uv_close((uv_handle_t *)&p->signals[i], NULL);
     uv_close((uv_handle_t *)&p->trim, NULL);
     uv_close((uv_handle_t *)&p->drain, NULL);
 }
 
+/* Returns whether there is still work that has not stopped. */
+static bool cancel_work(process *p)
+{
+    ledger_cancel(&p->jobs);
+    ledger_cancel(&p->keys);
+    return http_cancel(p->http);
+}
+
 static void on_drain(uv_timer_t *drain)
 {
     process *p = TD_CONTAINER_OF(drain, process, drain);
     bool patient = uv_now(&p->loop) < p->drain_until;
-    if (!(patient ? http_is_busy(p->http) : http_cancel(p->http)))
+    if (!(patient ? http_is_busy(p->http) : cancel_work(p)))
         stop(p);
 }
 
@@ -114,6 +127,8 @@ static bool serve(td_ctx *cx, process *p)
     if (socket_listen(cx, p->service.config, &l) &&
         (p->http = http_start(cx, &p->loop, &p->service, l.fd))) {
         p->service.loopback = l.loopback;
+        jobs_init(&p->jobs, &p->loop, &p->service);
+        keys_init(&p->keys, &p->loop, &p->service);
         watch(p);
         announce(&l);
         uv_run(&p->loop, UV_RUN_DEFAULT);

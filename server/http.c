@@ -169,11 +169,7 @@ static void on_returned(request *rq)
 static void abandon(exchange *x, td_code reason)
 {
     x->request->owner = NULL;
-    if ((x->request = request_new(x->http->service))) {
-        td_report(&x->request->cx, reason, "%s while the request waited for its turn",
-                  reason == TD_CANCELLED ? "the client hung up" : "the deadline passed");
-        request_conclude(x->request);
-    }
+    x->request = request_stand_in(x->http->service, reason);
     resume(x);
 }
 

@@ -26,6 +26,47 @@ request *request_new(service *s)
     return rq;
 }
 
+static const char *copy_text(td_ctx *cx, td_arena *arena, const char *text)
+{
+    return text ? td_arena_text(cx, arena, text, strlen(text)) : NULL;
+}
+
+request *request_fork(request *rq)
+{
+    td_ctx *cx = &rq->cx;
+    request *twin = request_new(rq->service);
+    if (!twin) {
+        td_report(cx, TD_OUT_OF_MEMORY, "there is no memory for another request (--max-memory)");
+        return NULL;
+    }
+    twin->route = rq->route;
+    twin->verb = rq->verb;
+    twin->quota = rq->quota;
+    twin->name = copy_text(cx, &twin->arena, rq->name);
+    twin->workspace = copy_text(cx, &twin->arena, rq->workspace);
+    for (int id = 0; id < HEADER_COUNT; id++)
+        twin->headers[id] = copy_text(cx, &twin->arena, rq->headers[id]);
+    for (int id = 0; id < QUERY_COUNT; id++)
+        twin->query[id] = copy_text(cx, &twin->arena, rq->query[id]);
+    twin->body = rq->body;
+    rq->body = (td_body){0};
+    if (!td_failed(cx))
+        return twin;
+    request_free(twin);
+    return NULL;
+}
+
+request *request_stand_in(service *s, td_code reason)
+{
+    request *rq = request_new(s);
+    if (rq) {
+        td_report(&rq->cx, reason, "%s while the request waited for its turn",
+                  reason == TD_CANCELLED ? "the work was cancelled" : "the deadline passed");
+        request_conclude(rq);
+    }
+    return rq;
+}
+
 static void give_up_turns(request *rq)
 {
     turns_leave(&rq->service->turns, &rq->commit.turn);
@@ -37,10 +78,11 @@ static void release_work(request *rq)
     give_up_turns(rq);
     while (rq->commit.changes.count)
         item_unref(rq->commit.changes.items[--rq->commit.changes.count].item);
-    if (rq->state)
+    if (rq->state && rq->state_fini)
         rq->state_fini(rq->state);
     rq->state = NULL;
     request_drop_body(rq);
+    rq->keeper = NULL;
     td_ctx_fini(&rq->cx);
 }
 
@@ -65,6 +107,9 @@ void request_drop_body(request *rq)
 {
     td_free(rq->body.block);
     rq->body = (td_body){0};
+    if (rq->once_read)
+        request_park(rq, rq->once_read);
+    rq->once_read = NULL;
 }
 
 lane lane_for(double nanoseconds)
@@ -92,7 +137,7 @@ lane lane_for_body(const td_body *body)
 
 static bool inflate_body(request *rq)
 {
-    return td_inflate(&rq->cx, &rq->body) && request_then(rq, LANE_IO, rq->route->start);
+    return td_inflate(&rq->cx, &rq->body) && request_then(rq, LANE_IO, router_first_step(rq));
 }
 
 bool request_inflate(request *rq)
@@ -104,6 +149,12 @@ bool request_then(request *rq, lane needed, step *next)
 {
     rq->next = next;
     rq->next_lane = needed;
+    return !td_failed(&rq->cx);
+}
+
+bool request_park(request *rq, receiver *keeper)
+{
+    rq->keeper = keeper;
     return !td_failed(&rq->cx);
 }
 
@@ -210,4 +261,6 @@ void request_conclude(request *rq)
     release_work(rq);
     if (td_failed(&rq->cx))
         reply_with_error(rq);
+    if (rq->shares_reply)
+        td_payload_share(&rq->reply.payload);
 }

@@ -18,9 +18,11 @@
     X(CONTENT_TYPE, "Content-Type")         \
     X(EXPECT, "Expect")                     \
     X(HOST, "Host")                         \
+    X(IDEMPOTENCY_KEY, "Idempotency-Key")   \
     X(IF_MATCH, "If-Match")                 \
     X(IF_NONE_MATCH, "If-None-Match")       \
     X(ORIGIN, "Origin")                     \
+    X(PREFER, "Prefer")                     \
     X(WORKSPACE, "Tensord-Workspace")
 
 /* Every query parameter. A route lists those that it takes. */
@@ -40,7 +42,8 @@
     X(PREFIX, "prefix")       \
     X(SHAPE, "shape")         \
     X(SKIP, "skip")           \
-    X(SLICE, "slice")
+    X(SLICE, "slice")         \
+    X(WAIT, "wait")
 
 #define HEADER_ENUM(id, name) HEADER_##id,
 #define PARAMETER_ENUM(id, name) QUERY_##id,
@@ -63,6 +66,8 @@ typedef enum lane {
 typedef struct request request;
 /* False if it failed, with the reason in the request's context. */
 typedef bool step(request *rq);
+/* Gets a request on the I/O thread. */
+typedef void receiver(request *rq);
 
 typedef struct reply_header {
     const char *name, *value;
@@ -91,7 +96,7 @@ struct request {
     td_arena arena;
     service *service;
 
-    /* What was asked. All text is decoded, and NULL if it was not given. */
+    /* What was asked. All text is decoded, and NULL if it was not given. See request_fork. */
     const struct route *route;
     const char *name; /* the path's {name} */
     td_verb verb;     /* and its {verb} */
@@ -104,7 +109,8 @@ struct request {
     /* The handler's progress. */
     step *next;
     lane next_lane;
-    claim claim; /* the next step waits until it is granted */
+    claim claim;      /* the next step waits until it is granted */
+    receiver *keeper; /* it is on its way to being parked */
     void *state;
     void (*state_fini)(void *state);
     progress_board progress; /* for whoever watches it as a job */
@@ -115,18 +121,30 @@ struct request {
     struct scheduler *scheduler;
     td_task task;
     lane lane;
+    bool working; /* counted against --max-queue */
     atomic_bool cancel;
     _Atomic uint64_t waits_until; /* its deadline while it waits, and otherwise 0 */
     uint64_t started_at, waiting_since, waited;
     request *next_done;
     void *owner; /* whoever wants the reply, or NULL once nobody does */
+
+    /* For work that has no connection. */
+    receiver *returned;  /* in place of the scheduler's */
+    receiver *once_read; /* it is parked with this after the step that drops its body */
+    bool untimed;        /* --timeout does not apply */
+    bool shares_reply;   /* which will be kept for several readers */
 };
 
 /* NULL if there is no memory. */
 request *request_new(service *s);
+/* A new request that asks the same and has no step yet. It takes over the body. */
+request *request_fork(request *rq);
+/* A concluded one, to answer for another that stopped as it waited. NULL if there is no memory. */
+request *request_stand_in(service *s, td_code reason);
 void request_free(request *rq);
 
-/* Zeroed memory for the steps to share, as rq->state. `fini` runs when the last step has. */
+/* Zeroed memory for the steps to share, as rq->state. `fini`, if any, runs when the last step has.
+ */
 void *request_keep(request *rq, size_t size, void (*fini)(void *state));
 void request_drop_body(request *rq);
 /* The first step if the body has a Content-Encoding. The route's own follows. */
@@ -140,6 +158,8 @@ lane lane_for_text(size_t bytes);
 lane lane_for_body(const td_body *body);
 /* Ends a step: `return request_then(...)`. */
 bool request_then(request *rq, lane needed, step *next);
+/* Ends a step. `keeper` gets the request on the I/O thread, and has it until scheduler_resume. */
+bool request_park(request *rq, receiver *keeper);
 
 snapshot request_snapshot(const request *rq);
 /* What If-Match and If-None-Match demand. */

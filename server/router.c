@@ -8,6 +8,8 @@
 #include "proto/request.h"
 #include "server/access.h"
 #include "server/handlers/handlers.h"
+#include "server/jobs/jobs.h"
+#include "server/jobs/keys.h"
 #include "server/url.h"
 
 #define Q(id) (1U << QUERY_##id)
@@ -17,9 +19,9 @@
 #define PAGE (Q(PREFIX) | Q(LIMIT) | Q(AFTER))
 
 static const route routes[] = {
-    {"POST", "/v1/{verb}", call_inline, .parameters = DOWNLOAD},
-    {"POST", "/v1/graphs/{name}/{verb}", call_graph, .parameters = DOWNLOAD},
-    {"POST", "/v1/ops/{name}", call_op, .parameters = DOWNLOAD},
+    {"POST", "/v1/{verb}", call_inline, .parameters = DOWNLOAD, .deferrable = true},
+    {"POST", "/v1/graphs/{name}/{verb}", call_graph, .parameters = DOWNLOAD, .deferrable = true},
+    {"POST", "/v1/ops/{name}", call_op, .parameters = DOWNLOAD, .deferrable = true},
     {"GET", "/v1/ops", ops_list, .parameters = 0},
 
     {"GET", "/v1/tensors/{name}", tensor_get, .parameters = DOWNLOAD | Q(SLICE) | Q(DATA)},
@@ -34,6 +36,11 @@ static const route routes[] = {
     {"PUT", "/v1/graphs/{name}", graph_put, .parameters = 0},
     {"DELETE", "/v1/graphs/{name}", graph_delete, .parameters = 0},
     {"GET", "/v1/graphs", graphs_list, .parameters = PAGE},
+
+    {"GET", "/v1/jobs/{name}", job_get, .parameters = Q(WAIT), .watches = true},
+    {"GET", "/v1/jobs/{name}/result", job_result, .parameters = Q(WAIT), .watches = true},
+    {"DELETE", "/v1/jobs/{name}", job_delete, .watches = true},
+    {"GET", "/v1/jobs", jobs_list, .watches = true},
 
     {"GET", "/v1/status", daemon_status, .parameters = 0},
     {"GET", "/healthz", daemon_health, .probe = true},
@@ -177,10 +184,15 @@ static bool is_deflated(const char *encoding)
            strcasecmp(encoding, "deflate") == 0;
 }
 
+step *router_first_step(const request *rq)
+{
+    return keys_apply(rq) ? keys_run_once : jobs_apply(rq) ? jobs_submit : rq->route->start;
+}
+
 static bool admit(request *rq, const route *r, const match *m)
 {
     const char *encoding = rq->headers[HEADER_CONTENT_ENCODING];
-    if (!r->probe && atomic_load(&rq->service->draining))
+    if (!r->probe && !r->watches && atomic_load(&rq->service->draining))
         return td_fail(&rq->cx, TD_OVERLOADED, "the daemon is shutting down");
     bool encoded = encoding && *encoding && strcasecmp(encoding, "identity") != 0;
     if (encoded && !is_deflated(encoding))
@@ -191,7 +203,10 @@ static bool admit(request *rq, const route *r, const match *m)
     rq->route = r;
     rq->name = m->name;
     rq->verb = m->verb;
-    return request_then(rq, LANE_IO, encoded && !r->probe ? request_inflate : r->start);
+    if (keys_apply(rq))
+        rq->cx.cancel = NULL; /* it outlives a hang-up from the start */
+    return request_then(rq, LANE_IO,
+                        encoded && !r->probe ? request_inflate : router_first_step(rq));
 }
 
 void router_match(request *rq, const char *method, const char *raw_path)

@@ -10,6 +10,8 @@ typedef struct route {
     step *start;
     uint32_t parameters; /* a bit for each QUERY_ that it takes */
     bool probe;          /* a health check, which is served while the daemon drains too */
+    bool deferrable;     /* it may run as a job */
+    bool watches;        /* it starts no work, and is served while the daemon drains too */
 } route;
 
 /* Call these in this order, each as often as it applies, with the text as it came. They do nothing
@@ -18,5 +20,8 @@ void router_add_header(request *rq, const char *name, const char *value);
 void router_match(request *rq, const char *method, const char *path);
 /* With `+` already read as a space. */
 void router_add_parameter(request *rq, const char *name, const char *value);
+
+/* What follows once the body is in, and inflated. */
+step *router_first_step(const request *rq);
 
 #endif

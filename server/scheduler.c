@@ -16,14 +16,14 @@ static bool has_turn(request *rq, void (*granted)(void *rq))
 /* True if no step is left, and false if the next cannot run here and now. */
 static bool run_steps(request *rq)
 {
-    while (rq->next && td_proceed(&rq->cx)) {
+    while (rq->next && !rq->keeper && td_proceed(&rq->cx)) {
         if (rq->next_lane > rq->lane || !has_turn(rq, NULL))
             return false;
         step *current = rq->next;
         rq->next = NULL;
         current(rq);
     }
-    return true;
+    return !rq->keeper || td_failed(&rq->cx);
 }
 
 static void submit(void *arg)
@@ -65,6 +65,8 @@ static void run_on_pool(td_task *task)
     if (run_steps(rq)) {
         request_conclude(rq);
         send_back(rq);
+    } else if (rq->keeper) {
+        send_back(rq);
     } else {
         enqueue(rq);
     }
@@ -77,6 +79,20 @@ static void hear_bell(scheduler *s)
         s->rung += rings;
 }
 
+static void take_back(scheduler *s, request *rq)
+{
+    receiver *keeper = rq->keeper;
+    s->working -= rq->working;
+    rq->working = false;
+    if (keeper) {
+        rq->keeper = NULL;
+        keeper(rq);
+    } else {
+        s->away--;
+        (rq->returned ? rq->returned : s->returned)(rq);
+    }
+}
+
 static void collect(uv_poll_t *poll, int status, int events)
 {
     (void)status, (void)events;
@@ -84,9 +100,8 @@ static void collect(uv_poll_t *poll, int status, int events)
     hear_bell(s);
     for (request *rq = atomic_exchange(&s->done, NULL), *next; rq; rq = next) {
         next = rq->next_done;
-        s->away--;
         s->collected++;
-        s->returned(rq);
+        take_back(s, rq);
     }
 }
 
@@ -108,15 +123,22 @@ void scheduler_close(scheduler *s)
 static bool has_room(const scheduler *s, request *rq)
 {
     const config *c = rq->service->config;
-    return s->away < c->workers + c->max_queue ||
+    return rq->keeper || s->working < c->workers + c->max_queue ||
            td_fail(&rq->cx, TD_OVERLOADED,
                    "every worker is busy, and the queue is at its limit of %zu (--max-queue)",
                    c->max_queue);
 }
 
+static void put_to_work(request *rq)
+{
+    rq->working = true;
+    rq->scheduler->working++;
+    enqueue(rq);
+}
+
 bool scheduler_start(scheduler *s, request *rq)
 {
-    double timeout = rq->service->config->timeout;
+    double timeout = rq->untimed ? 0 : rq->service->config->timeout;
     rq->started_at = td_now();
     rq->cx.deadline = timeout > 0 ? rq->started_at + (uint64_t)(timeout * 1e9) : 0;
     if (run_steps(rq) || !has_room(s, rq)) {
@@ -126,8 +148,21 @@ bool scheduler_start(scheduler *s, request *rq)
     s->away++;
     rq->scheduler = s;
     rq->task.run = run_on_pool;
-    enqueue(rq);
+    if (rq->keeper)
+        send_back(rq);
+    else
+        put_to_work(rq);
     return false;
+}
+
+void scheduler_resume(request *rq)
+{
+    if (rq->next && td_proceed(&rq->cx)) {
+        put_to_work(rq);
+    } else {
+        request_conclude(rq);
+        send_back(rq);
+    }
 }
 
 td_code scheduler_give_up(request *rq)

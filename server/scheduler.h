@@ -7,7 +7,8 @@
 #include "server/request.h"
 
 typedef struct scheduler {
-    size_t away; /* requests that have left the I/O thread, and wait or run */
+    size_t away;    /* requests that have left the I/O thread, and wait or run */
+    size_t working; /* those of them that are the pool's, and not parked */
     void (*returned)(request *rq);
 
     _Atomic(request *) done;
@@ -23,6 +24,9 @@ void scheduler_close(scheduler *s);
 
 /* Starts the clock and the steps. True if the request is concluded, and false if it is away. */
 bool scheduler_start(scheduler *s, request *rq);
+/* Gives back a parked request, to run its next step or, with none, to be concluded. It is never
+ * returned before this does. */
+void scheduler_resume(request *rq);
 
 /* For a request that is away. Running work notices for itself that it must stop, but one that waits
  * cannot. If this one waits and must stop, this says why, and it will never run another step: the

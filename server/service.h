@@ -22,7 +22,8 @@ typedef struct service {
     td_runtime *runtime;
     store *store;
     turns turns;
-    bool loopback; /* only this machine can connect */
+    struct ledger *jobs, *keys; /* the I/O thread's */
+    bool loopback;              /* only this machine can connect */
     atomic_bool draining;
 } service;
 

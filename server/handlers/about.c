@@ -4,6 +4,8 @@
 #include "proto/json/write.h"
 #include "proto/reply.h"
 #include "server/handlers/handlers.h"
+#include "server/jobs/jobs.h"
+#include "server/jobs/keys.h"
 
 typedef struct figure {
     const char *key;
@@ -36,6 +38,15 @@ static void put_limits(td_buffer *out, const service *s)
         {"tensors", MAX_TENSORS},
         {"graphs", MAX_GRAPHS},
         {"page", MAX_PAGE},
+        {"unfinished_jobs", MAX_UNFINISHED_JOBS},
+        {"finished_jobs", MAX_FINISHED_JOBS},
+        {"finished_job_seconds", FINISHED_JOB_SECONDS},
+        {"job_result_bytes", jobs_budget(s)},
+        {"wait_seconds", MAX_WAIT_SECONDS},
+        {"idempotency_keys", MAX_KEYS},
+        {"idempotency_key_bytes", MAX_KEY_BYTES},
+        {"idempotency_seconds", KEY_SECONDS},
+        {"idempotency_reply_bytes", keys_budget(s)},
         {"plan_cache_bytes", td_cache_read_stats(s->runtime->plans).limit},
     };
     td_put_open(out, '{');
