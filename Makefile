@@ -11,9 +11,16 @@ endif
 MAKEFLAGS += --no-print-directory
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla $(if $(WERROR),-Werror)
-COMMON := -I. -D_GNU_SOURCE -pthread -MMD -MP $(WARNINGS) $(SANITIZE)
+PIE := $(if $(filter __PIE__,$(shell $(CC) -dM -E - </dev/null 2>/dev/null)),,-fPIE)
+COMMON := -I. -D_GNU_SOURCE -pthread -MMD -MP $(PIE) $(WARNINGS) $(SANITIZE)
 COMPILE = $(CC) -std=c11 -Wstrict-prototypes $(COMMON) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) -pthread $(SANITIZE) $(LDFLAGS) -Wl,--as-needed
+
+# Sanitizers check more than these do, and FORTIFY_SOURCE would hide calls from them. It also needs
+# an optimising build. The kernels parse nothing, and go without.
+FORTIFY := $(if $(filter-out -O0,$(filter -O%,$(CFLAGS))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+HARDEN := $(if $(SANITIZE),,-fstack-protector-strong -fstack-clash-protection $(FORTIFY) -frecord-gcc-switches)
+$(BUILD)/obj/core/kernel/%: HARDEN :=
 
 CORE_LIBS := -lsleef -lm
 # Only the number conversions come from libstdc++, so loading all of it would be a waste.
@@ -47,15 +54,15 @@ $(BUILD)/%.a:
 	$(RM) $@ && $(AR) rcs $@ $^
 
 $(BUILD)/tensord: $(BUILD)/obj/server/main.o $(addprefix $(BUILD)/,libserver.a libproto.a libtensord.a)
-	$(LINK) -o $@ $^ $(SERVER_LIBS) $(PROTO_LIBS) $(CORE_LIBS)
+	$(LINK) -pie -Wl,-z,relro,-z,now,-z,noexecstack -o $@ $^ $(SERVER_LIBS) $(PROTO_LIBS) $(CORE_LIBS)
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
-	$(COMPILE) -c -o $@ $<
+	$(COMPILE) $(HARDEN) -c -o $@ $<
 
 $(BUILD)/obj/%.o: %.cc
 	@mkdir -p $(@D)
-	$(CXX) -std=c++17 -fno-exceptions $(COMMON) $(CPPFLAGS) $(CXXFLAGS) -c -o $@ $<
+	$(CXX) -std=c++17 -fno-exceptions $(COMMON) $(CPPFLAGS) $(CXXFLAGS) $(HARDEN) -c -o $@ $<
 
 include $(sort $(wildcard tests/*.mk tests/*/*.mk))
 
