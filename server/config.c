@@ -27,6 +27,14 @@ static bool parse_text(td_ctx *cx, const flag *f, const char *text, void *field)
     return *text || td_fail(cx, TD_BAD_REQUEST, "%s is empty", f->value);
 }
 
+static bool parse_another(td_ctx *cx, const flag *f, const char *text, void *field)
+{
+    texts *all = field;
+    if (all->count == TD_COUNT_OF(all->items))
+        return td_fail(cx, TD_BAD_REQUEST, "it may be given %zu times at most", all->count);
+    return parse_text(cx, f, text, &all->items[all->count++]);
+}
+
 static bool parse_switch(td_ctx *cx, const flag *f, const char *text, void *field)
 {
     static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on"};
@@ -60,8 +68,7 @@ static bool parse_count(td_ctx *cx, const flag *f, const char *text, void *field
     return true;
 }
 
-/* Units are powers of 1024, and may be spelled 512M, 512m, 512MB, 512Mi or 512MiB. */
-static bool parse_size(td_ctx *cx, const flag *f, const char *text, void *field)
+bool config_parse_size(const char *text, size_t *size)
 {
     static const char units[] = "KMGT";
     const char *rest;
@@ -72,11 +79,17 @@ static bool parse_size(td_ctx *cx, const flag *f, const char *text, void *field)
         rest += 1 + (rest[1] == 'i');
     }
     if (bytes < 0 || bytes > 0x1p56 || (*rest && strcasecmp(rest, "B") != 0))
-        return td_fail(cx, TD_BAD_REQUEST, "\"%s\" is not a size such as 4096, 512M or 2G", text);
-    if (bytes < (double)f->least)
-        return td_fail(cx, TD_BAD_REQUEST, "%s is too small: the least is %zu", text, f->least);
-    *(size_t *)field = (size_t)bytes;
+        return false;
+    *size = (size_t)bytes;
     return true;
+}
+
+static bool parse_size(td_ctx *cx, const flag *f, const char *text, void *field)
+{
+    if (!config_parse_size(text, field))
+        return td_fail(cx, TD_BAD_REQUEST, "\"%s\" is not a size such as 4096, 512M or 2G", text);
+    return *(size_t *)field >= f->least ||
+           td_fail(cx, TD_BAD_REQUEST, "%s is too small: the least is %zu", text, f->least);
 }
 
 static bool parse_seconds(td_ctx *cx, const flag *f, const char *text, void *field)
@@ -100,6 +113,27 @@ static bool parse_isa(td_ctx *cx, const flag *f, const char *text, void *field)
     return td_fail(cx, TD_BAD_REQUEST, "\"%s\" is not avx512, avx2, neon or portable", text);
 }
 
+static bool parse_level(td_ctx *cx, const flag *f, const char *text, void *field)
+{
+    (void)f;
+    const char *name = strcasecmp(text, "warning") == 0 ? "warn" : text;
+    for (log_level level = LEVEL_OFF; level < LEVEL_COUNT; level++) {
+        if (strcasecmp(name, log_level_name(level)) == 0) {
+            *(log_level *)field = level;
+            return true;
+        }
+    }
+    return td_fail(cx, TD_BAD_REQUEST, "\"%s\" is not off, error, warn, info or debug", text);
+}
+
+static bool parse_log_format(td_ctx *cx, const flag *f, const char *text, void *field)
+{
+    (void)f;
+    bool json = *(bool *)field = strcasecmp(text, "json") == 0;
+    return json || strcasecmp(text, "text") == 0 ||
+           td_fail(cx, TD_BAD_REQUEST, "\"%s\" is neither text nor json", text);
+}
+
 #define FIELD(name) offsetof(config, name)
 
 static const flag flags[] = {
@@ -116,8 +150,21 @@ static const flag flags[] = {
      "requests that may wait for a worker", .most = 1000000},
     {"timeout", "SECONDS", parse_seconds, FIELD(timeout), "300",
      "the longest that a request may take; 0 is no limit", .most = 1000000000},
+    {"data-dir", "FOLDER", parse_text, FIELD(data_dir),
+     .help = "keep tensors and graphs there (default: in memory only)"},
+    {"token", "TOKEN", parse_another, FIELD(tokens),
+     .help = "a bearer token that may do anything in the workspace \"default\""},
+    {"tokens-file", "FILE", parse_text, FIELD(tokens_file),
+     .help = "lines of: TOKEN write|compute WORKSPACE [QUOTA]"},
     {"no-auth", NULL, parse_switch, FIELD(no_auth),
-     .help = "allow listening beyond loopback, where anyone may do anything"},
+     .help = "allow listening beyond loopback with no token"},
+    {"tls-cert", "FILE", parse_text, FIELD(tls_cert), .help = "serve HTTPS with this PEM chain"},
+    {"tls-key", "FILE", parse_text, FIELD(tls_key), .help = "and this PEM private key"},
+    {"cors-origin", "ORIGIN", parse_another, FIELD(cors_origins),
+     .help = "let pages from these origins, or from *, use the daemon"},
+    {"log-level", "LEVEL", parse_level, FIELD(log_level), "warn",
+     .help = "off, error, warn, info (each request) or debug"},
+    {"log-format", "FORMAT", parse_log_format, FIELD(log_json), "text", .help = "text or json"},
     {"version", NULL, parse_switch, FIELD(version), .help = "print the version",
      .no_variable = true},
     {"help", NULL, parse_switch, FIELD(help), .help = "print this", .no_variable = true},
@@ -153,16 +200,19 @@ static const flag *find_flag(td_ctx *cx, const char *argument)
             return f;
         td_suggest(&nearest, f->name);
     }
-    td_report(cx, TD_BAD_REQUEST, "unknown flag %s%s", argument, nearest.text);
+    /* Without its value, which may be a token. */
+    td_report(cx, TD_BAD_REQUEST, "unknown flag %.*s%s", (int)strcspn(argument, "="), argument,
+              nearest.text);
     return NULL;
 }
 
-static bool read_arguments(td_ctx *cx, config *c, int argc, char *const *argv)
+static bool read_arguments(td_ctx *cx, config *c, int argc, char *const *argv, bool *given)
 {
     for (int i = 1; i < argc; i++) {
         const flag *f = find_flag(cx, argv[i]);
         if (!f)
             return false;
+        given[f - flags] = true;
         const char *equals = strchr(argv[i], '=');
         if (f->value && !equals && i + 1 == argc)
             return td_fail(cx, TD_BAD_REQUEST, "--%s needs a value", f->name);
@@ -177,11 +227,13 @@ static bool read_arguments(td_ctx *cx, config *c, int argc, char *const *argv)
 bool config_read(td_ctx *cx, config *c, int argc, char *const *argv)
 {
     *c = (config){0};
-    for (const flag *f = flags; f < flags + TD_COUNT_OF(flags); f++)
-        if ((f->fallback && !set(cx, c, f, f->fallback)) || !read_variable(cx, c, f))
-            return false;
-    if (!read_arguments(cx, c, argc, argv))
+    bool given[TD_COUNT_OF(flags)] = {0};
+    if (!read_arguments(cx, c, argc, argv, given))
         return false;
+    for (const flag *f = flags; f < flags + TD_COUNT_OF(flags); f++)
+        if (!given[f - flags] &&
+            ((f->fallback && !set(cx, c, f, f->fallback)) || !read_variable(cx, c, f)))
+            return false;
     machine allowed = machine_probe("");
     if (!c->workers)
         c->workers = (size_t)allowed.cpus;
@@ -197,7 +249,7 @@ void config_print_help(FILE *out)
           out);
     for (const flag *f = flags; f < flags + TD_COUNT_OF(flags); f++) {
         int width = fprintf(out, "  --%s %s", f->name, f->value ? f->value : "");
-        fprintf(out, "%*s%s", 23 - width, "", f->help);
+        fprintf(out, "%*s%s", 24 - width, "", f->help);
         if (f->fallback)
             fprintf(out, " (default: %s)", f->fallback);
         fputc('\n', out);
