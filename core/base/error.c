@@ -5,6 +5,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "core/base/pool.h"
+
 static const struct {
     const char *name;
     int status;
@@ -89,6 +91,7 @@ td_code td_stop_reason(const td_ctx *cx)
 
 bool td_proceed(td_ctx *cx)
 {
+    td_pool_yield(cx);
     td_code reason = td_stop_reason(cx);
     if (reason == TD_CANCELLED)
         return td_fail(cx, reason, "the work was cancelled");

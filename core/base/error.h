@@ -35,7 +35,8 @@ void td_error_prefix(td_ctx *cx, const char *format, ...) TD_PRINTF(2);
 /* Why work must stop (cancelled, or past the deadline), or TD_OK. Safe from any thread. */
 td_code td_stop_reason(const td_ctx *cx);
 
-/* False once the context has failed or must stop. Long loops ask about once a millisecond. */
+/* False once the context has failed or must stop. Long loops ask about once a millisecond.
+ * Other tasks may run inside it (see td_pool_yield), so hold no lock across it. */
 bool td_proceed(td_ctx *cx);
 
 #endif

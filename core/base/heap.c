@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include "core/base/arith.h"
+#include "core/base/tab.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -18,6 +19,7 @@
 enum {
     PAGE = 4096,
     HUGE_PAGE = 2 << 20,
+    SMALLEST_REMAPPED = 4 << 20,
     STEPS_PER_DOUBLING = 8,
     BINS = 64 * STEPS_PER_DOUBLING
 };
@@ -43,12 +45,16 @@ struct td_heap {
     td_digest secret;
     atomic_size_t charged; /* blocks in use and kept ones */
     atomic_size_t kept_bytes;
+    _Atomic int64_t settled;
+    atomic_bool allows_overdraft;
     atomic_long countdown;
     bool (*reclaim)(void *arg);
     void *reclaim_arg;
     pthread_mutex_t lock;
     mapping *kept[BINS]; /* the most recently freed first */
 };
+
+static _Thread_local td_tab *open_tab;
 
 td_heap *td_heap_new(size_t limit)
 {
@@ -69,6 +75,58 @@ void td_heap_free(td_heap *heap)
     pthread_mutex_destroy(&heap->lock);
     free(heap);
 }
+
+/* ---- Tabs ---- */
+
+td_tab *td_tab_open(td_tab *tab)
+{
+    td_tab *before = open_tab;
+    open_tab = tab;
+    return before;
+}
+
+static td_tab *tab_for(const td_heap *heap)
+{
+    return open_tab && open_tab->heap == heap ? open_tab : NULL;
+}
+
+static void book(td_heap *heap, int64_t bytes)
+{
+    td_tab *tab = tab_for(heap);
+    if (tab)
+        tab->bytes += bytes;
+    else
+        atomic_fetch_add(&heap->settled, bytes);
+}
+
+void td_tab_settle(td_tab *tab, size_t keep)
+{
+    int64_t left = td_min(td_max(tab->bytes, 0), (int64_t)keep);
+    atomic_fetch_add(&tab->heap->settled, tab->bytes - left);
+    tab->bytes = left;
+}
+
+size_t td_heap_settled(const td_heap *heap)
+{
+    return (size_t)td_max(atomic_load(&heap->settled), 0);
+}
+
+void td_heap_allow_overdraft(td_heap *heap)
+{
+    atomic_store(&heap->allows_overdraft, true);
+}
+
+static bool overdraw(td_heap *heap, size_t bytes)
+{
+    const td_tab *tab = tab_for(heap);
+    if (!atomic_load(&heap->allows_overdraft) ||
+        (tab && tab->bytes + (int64_t)bytes > TD_LARGE_BLOCK))
+        return false;
+    atomic_fetch_add(&heap->charged, bytes);
+    return true;
+}
+
+/* ---- Blocks ---- */
 
 /* Large sizes are rounded up by at most an eighth, so that a kept block fits many requests. The
  * extra page holds the header, and keeps powers of two from spilling into the next bin. */
@@ -126,6 +184,15 @@ void td_heap_trim(td_heap *heap, uint64_t idle)
     }
 }
 
+/* What the caches let go of was settled, and is not to the credit of whoever asked for room. */
+static bool drop_cached(td_heap *heap)
+{
+    td_tab *tab = td_tab_open(NULL);
+    bool dropped = heap->reclaim && heap->reclaim(heap->reclaim_arg);
+    td_tab_open(tab);
+    return dropped;
+}
+
 static bool charge(td_heap *heap, size_t bytes)
 {
     if (bytes > heap->limit)
@@ -135,7 +202,7 @@ static bool charge(td_heap *heap, size_t bytes)
         if (charged + bytes <= heap->limit) {
             if (atomic_compare_exchange_weak(&heap->charged, &charged, charged + bytes))
                 return true;
-        } else if (drop_largest_kept(heap) || (heap->reclaim && heap->reclaim(heap->reclaim_arg))) {
+        } else if (drop_largest_kept(heap) || drop_cached(heap)) {
             charged = atomic_load(&heap->charged);
         } else {
             return false;
@@ -203,9 +270,17 @@ static size_t small_bytes(size_t size)
     return size + 2 * sizeof(tag);
 }
 
+size_t td_heap_cost(size_t size)
+{
+    int bin;
+    if (size > MOST_BYTES)
+        return MOST_BYTES;
+    return size < TD_LARGE_BLOCK ? small_bytes(size) : mapping_bytes(size, &bin);
+}
+
 static void *alloc_small(td_heap *heap, size_t size)
 {
-    if (!charge(heap, small_bytes(size)))
+    if (!charge(heap, small_bytes(size)) && !overdraw(heap, small_bytes(size)))
         return NULL;
     tag *block = malloc(sizeof(tag) + size);
     if (!block)
@@ -224,8 +299,10 @@ void *td_heap_alloc(td_heap *heap, size_t size)
     if (size > heap->limit || injected_failure(heap))
         return NULL;
     tag *block = size < TD_LARGE_BLOCK ? alloc_small(heap, size) : alloc_large(heap, size);
-    if (block)
+    if (block) {
         block[-1] = (tag){heap, size};
+        book(heap, (int64_t)td_heap_cost(size));
+    }
     return block;
 }
 
@@ -234,6 +311,7 @@ void td_free(void *block)
     if (!block)
         return;
     tag *head = (tag *)block - 1;
+    book(head->heap, -(int64_t)td_heap_cost(head->size));
     if (head->size >= TD_LARGE_BLOCK) {
         free_large(head->heap, block, head->size);
         return;
@@ -242,27 +320,31 @@ void td_free(void *block)
     free(head);
 }
 
-static bool refuse(td_ctx *cx, size_t size)
+/* `cost` is what granting it would have added to the budget. */
+static bool refuse(td_ctx *cx, size_t size, size_t cost)
 {
-    size_t limit = cx->heap->limit;
+    size_t limit = cx->heap->limit, used = td_heap_used(cx->heap);
+    td_tab *tab = tab_for(cx->heap);
+    if (tab && !td_failed(cx))
+        tab->wanted = (size_t)td_max(tab->bytes, 0) + cost;
     if (limit == MOST_BYTES)
         return td_fail(cx, TD_OUT_OF_MEMORY, "%zu bytes are needed, and the system has no room",
                        size);
     return td_fail(cx, TD_OUT_OF_MEMORY,
                    "%zu bytes are needed, and %zu are free under the memory limit of %zu", size,
-                   limit - td_heap_used(cx->heap), limit);
+                   used < limit ? limit - used : 0, limit);
 }
 
 bool td_heap_admits(td_ctx *cx, size_t size)
 {
-    return size <= cx->heap->limit || refuse(cx, size);
+    return size <= cx->heap->limit || refuse(cx, size, td_heap_cost(size));
 }
 
 void *td_alloc(td_ctx *cx, size_t size)
 {
     void *block = td_heap_alloc(cx->heap, size);
     if (!block)
-        refuse(cx, size);
+        refuse(cx, size, td_heap_cost(size));
     return block;
 }
 
@@ -272,11 +354,61 @@ void *td_alloc_zeroed(td_ctx *cx, size_t count, size_t size)
     return block ? memset(block, 0, count * size) : NULL;
 }
 
+/* Moving pages needs no room for both blocks, and takes no time to speak of. But the pages that it
+ * adds are fresh, so a copy to a kept block is better still. */
+static bool is_better_remapped(td_heap *heap, size_t old, size_t size)
+{
+    if (old < SMALLEST_REMAPPED || size < SMALLEST_REMAPPED || size > heap->limit)
+        return false;
+    int bin;
+    mapping_bytes(size, &bin);
+    pthread_mutex_lock(&heap->lock);
+    bool kept = heap->kept[bin] != NULL;
+    pthread_mutex_unlock(&heap->lock);
+    return !kept;
+}
+
+/* NULL if there is no room. It goes where `map` says, so that its huge pages stay whole. */
+static mapping *enlarge(td_heap *heap, mapping *block, size_t bytes)
+{
+    size_t added = bytes - block->bytes;
+    if (!charge(heap, added))
+        return NULL;
+    void *place = map(bytes);
+    if (place && mremap(block, block->bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, place) == place)
+        return place;
+    atomic_fetch_sub(&heap->charged, added);
+    return NULL;
+}
+
+static void *remap(td_ctx *cx, void *data, size_t size)
+{
+    td_heap *heap = cx->heap;
+    mapping *block = (mapping *)((char *)data - TD_ALIGN);
+    size_t old = block->bytes, bytes = td_heap_cost(size);
+    ASAN_UNPOISON_MEMORY_REGION(block, old);
+    if (bytes < old) {
+        munmap((char *)block + bytes, old - bytes);
+        atomic_fetch_sub(&heap->charged, old - bytes);
+    } else if (bytes > old && (injected_failure(heap) || !(block = enlarge(heap, block, bytes)))) {
+        refuse(cx, size, bytes - old);
+        return NULL;
+    }
+    block->bytes = bytes;
+    book(heap, (int64_t)bytes - (int64_t)old);
+    tag *moved = (tag *)((char *)block + TD_ALIGN);
+    moved[-1].size = size;
+    ASAN_POISON_MEMORY_REGION((char *)moved + size, bytes - TD_ALIGN - size);
+    return moved;
+}
+
 void *td_realloc(td_ctx *cx, void *block, size_t size)
 {
+    size_t old = block ? ((tag *)block - 1)->size : 0;
+    if (block && is_better_remapped(cx->heap, old, size))
+        return remap(cx, block, size);
     void *moved = td_alloc(cx, size);
     if (moved && block) {
-        size_t old = ((tag *)block - 1)->size;
         memcpy(moved, block, old < size ? old : size);
         td_free(block);
     }

@@ -10,8 +10,13 @@
 /* Waking a sleeper takes tens of microseconds, longer than most gaps between a plan's loops. */
 enum {
     SPIN_NANOSECONDS = 200000,
+    SHORT_NANOSECONDS = 5000000,
     MOST_STRETCHES = 32
 };
+
+/* When the calling thread's task starts to yield. */
+static _Thread_local uint64_t yields_from;
+#define NEVER UINT64_MAX
 
 typedef struct stretch {
     _Alignas(TD_ALIGN) _Atomic int64_t next;
@@ -84,21 +89,51 @@ void td_pool_submit(td_pool *pool, td_task *task, td_urgency urgency)
     pthread_mutex_unlock(&pool->lock);
 }
 
+bool td_pool_withdraw(td_pool *pool, const td_task *task)
+{
+    bool found = false;
+    pthread_mutex_lock(&pool->lock);
+    for (queue *q = pool->queues; q < pool->queues + TD_COUNT_OF(pool->queues) && !found; q++) {
+        td_task *before = NULL, **link = &q->first;
+        for (; *link && *link != task; link = &before->next)
+            before = *link;
+        if ((found = *link != NULL)) {
+            *link = task->next;
+            q->last = task->next ? q->last : before;
+            atomic_fetch_sub(&q->count, 1);
+        }
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return found;
+}
+
 size_t td_pool_queued(const td_pool *pool)
 {
     return atomic_load(&pool->queues[TD_SHORT].count) + atomic_load(&pool->queues[TD_LONG].count);
 }
 
 /* Serves only the tasks that are waiting now, so that the long work is not starved in turn. */
-static void serve_short_tasks(td_pool *pool)
+void td_pool_yield(const td_ctx *cx)
 {
-    for (size_t n = atomic_load(&pool->queues[TD_SHORT].count); n > 0; n--) {
+    td_pool *pool = cx->pool;
+    size_t waiting = pool && cx->yields ? atomic_load(&pool->queues[TD_SHORT].count) : 0;
+    uint64_t from = yields_from;
+    if (!waiting || td_now() < from)
+        return;
+    yields_from = NEVER;
+    for (; waiting > 0 && !td_stop_reason(cx); waiting--) {
         pthread_mutex_lock(&pool->lock);
         td_task *task = dequeue(&pool->queues[TD_SHORT]);
         pthread_mutex_unlock(&pool->lock);
         if (task)
             task->run(task);
     }
+    yields_from = from;
+}
+
+bool td_pool_is_guest(void)
+{
+    return yields_from == NEVER;
 }
 
 /* Runs one piece, from stretch `*at` or else from a later one. False when none is left. */
@@ -158,6 +193,7 @@ static void *work(void *arg)
     pthread_mutex_lock(&pool->lock);
     while (!pool->closing || td_pool_queued(pool)) {
         td_task *task = dequeue(&pool->queues[TD_SHORT]);
+        yields_from = task ? td_now() + SHORT_NANOSECONDS : 0;
         if (task || (task = dequeue(&pool->queues[TD_LONG]))) {
             pthread_mutex_unlock(&pool->lock);
             task->run(task);
@@ -226,8 +262,7 @@ bool td_parallel(td_ctx *cx, int64_t count, td_piece_fn *piece, void *arg)
     if (threads > 1)
         open_loop(cx->pool, &l);
     for (int at = 0; run_piece(&l, &at, cx->scratch);)
-        if (cx->yields && cx->pool)
-            serve_short_tasks(cx->pool);
+        td_pool_yield(cx);
     if (threads > 1)
         close_loop(cx->pool, &l);
     return !atomic_load(&l.stopped) || td_proceed(cx);

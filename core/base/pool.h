@@ -29,8 +29,16 @@ typedef enum td_urgency {
 } td_urgency;
 
 void td_pool_submit(td_pool *pool, td_task *task, td_urgency urgency);
+/* Takes a task out of its queue. False if it is in none; it is not touched then. */
+bool td_pool_withdraw(td_pool *pool, const td_task *task);
 /* Tasks that have not started. */
 size_t td_pool_queued(const td_pool *pool);
+
+/* If the context `yields`, runs the short tasks that wait. td_proceed and td_parallel do so. A task
+ * that is short itself yields only once it has overstayed, and one that is a guest never does. */
+void td_pool_yield(const td_ctx *cx);
+/* Whether the calling thread's task runs inside another, which stands still meanwhile. */
+bool td_pool_is_guest(void);
 
 typedef void td_piece_fn(void *arg, int64_t piece, void *scratch);
 

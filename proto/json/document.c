@@ -187,13 +187,23 @@ typedef struct loader {
 
 static _Thread_local loader *loading;
 
+/* Whatever runs inside td_proceed may use jansson too. */
+static bool proceed_loading(td_ctx *cx)
+{
+    loader *paused = loading;
+    loading = NULL;
+    bool proceed = td_proceed(cx);
+    loading = paused;
+    return proceed;
+}
+
 static void *jansson_alloc(size_t size)
 {
     if (!loading)
         return malloc(size);
     td_ctx *cx = loading->document->cx;
     void *block = td_arena_alloc(cx, loading->document->arena, size, 1);
-    if (!block || (++loading->allocations % STEPS_BETWEEN_CHECKS == 0 && !td_proceed(cx)))
+    if (!block || (++loading->allocations % STEPS_BETWEEN_CHECKS == 0 && !proceed_loading(cx)))
         longjmp(loading->escape, 1);
     return block;
 }

@@ -4,6 +4,8 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "core/base/tab.h"
+
 #define MIB ((size_t)1 << 20)
 
 static int limited_setup(void **state)
@@ -138,6 +140,67 @@ static void a_list_survives_growth_and_failure(void **state)
     td_free(list.items);
 }
 
+static void a_large_block_is_resized_without_room_for_two(void **state)
+{
+    td_ctx *cx = *state;
+    size_t *block = td_alloc(cx, 9 * MIB), count = 5 * MIB / sizeof *block;
+    for (size_t i = 0; i < count; i++)
+        block[i] = i;
+    const size_t sizes[] = {15 * MIB, 15 * MIB - 8, 5 * MIB, 11 * MIB};
+    for (size_t i = 0; i < TD_COUNT_OF(sizes); i++) {
+        assert_non_null(block = td_realloc(cx, block, sizes[i]));
+        assert_int_equal(td_heap_used(cx->heap), td_heap_cost(sizes[i]));
+        ((char *)block)[sizes[i] - 1] = 0;
+    }
+    assert_null(td_realloc(cx, block, 16 * MIB));
+    assert_error(cx, TD_OUT_OF_MEMORY, "bytes are needed");
+    for (size_t i = 0; i < count; i += 97)
+        assert_int_equal(block[i], i);
+    td_free(block);
+    assert_int_equal(td_heap_settled(cx->heap), 0);
+}
+
+static void a_tab_holds_its_bytes_until_it_is_settled(void **state)
+{
+    td_ctx *cx = *state;
+    void *lasting = td_alloc(cx, MIB);
+    td_tab tab = {.heap = cx->heap};
+    td_tab_open(&tab);
+    void *passing = td_alloc(cx, 8 * MIB);
+    assert_null(td_alloc(cx, 10 * MIB));
+    td_tab_open(NULL);
+    assert_int_equal(tab.wanted, td_heap_cost(8 * MIB) + td_heap_cost(10 * MIB));
+    assert_int_equal(td_heap_settled(cx->heap), td_heap_cost(MIB));
+    td_tab_settle(&tab, MIB);
+    assert_int_equal(td_heap_settled(cx->heap), td_heap_used(cx->heap) - MIB);
+    td_free(passing);
+    td_free(lasting);
+    td_tab_settle(&tab, 0);
+    assert_int_equal(td_heap_settled(cx->heap), 0);
+}
+
+static void an_overdraft_is_small(void **state)
+{
+    td_ctx *cx = *state;
+    enum {
+        BLOCK = 40000
+    };
+    void *blocks[16 * MIB / BLOCK + 2];
+    size_t count = 0;
+    while ((blocks[count] = td_heap_alloc(cx->heap, BLOCK)))
+        count++;
+    td_heap_allow_overdraft(cx->heap);
+    assert_null(td_heap_alloc(cx->heap, TD_LARGE_BLOCK));
+    assert_non_null(blocks[count++] = td_heap_alloc(cx->heap, BLOCK));
+    td_tab tab = {.heap = cx->heap};
+    td_tab_open(&tab);
+    assert_non_null(blocks[count++] = td_heap_alloc(cx->heap, BLOCK));
+    assert_null(td_heap_alloc(cx->heap, BLOCK));
+    td_tab_open(NULL);
+    while (count)
+        td_free(blocks[--count]);
+}
+
 /* Returns non-NULL if the budget was overrun or a block was shared. */
 static void *churn(void *heap)
 {
@@ -178,6 +241,9 @@ int main(void)
         LIMITED_TEST(pressure_reclaims_no_more_than_it_needs),
         LIMITED_TEST(the_chosen_allocation_fails),
         LIMITED_TEST(a_list_survives_growth_and_failure),
+        LIMITED_TEST(a_large_block_is_resized_without_room_for_two),
+        LIMITED_TEST(a_tab_holds_its_bytes_until_it_is_settled),
+        LIMITED_TEST(an_overdraft_is_small),
         LIMITED_TEST(threads_share_one_budget),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

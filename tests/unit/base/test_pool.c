@@ -154,6 +154,26 @@ static void short_tasks_go_first_and_closing_runs_all(void **state)
                 jobs[2].place == 4);
 }
 
+static void a_withdrawn_task_never_runs(void **state)
+{
+    td_pool *pool = td_pool_new(*state, 1);
+    atomic_int finished = 0;
+    job gate = {.task.run = hold_worker}, jobs[5];
+    td_pool_submit(pool, &gate.task, TD_LONG);
+    assert_true(await(&gate.started, 1));
+    for (int i = 0; i < 5; i++) {
+        jobs[i] = (job){.task.run = finish, .finished = &finished};
+        td_pool_submit(pool, &jobs[i].task, TD_LONG);
+        if (i == 0 || i == 3)
+            assert_true(td_pool_withdraw(pool, &jobs[i].task));
+    }
+    assert_true(td_pool_withdraw(pool, &jobs[2].task));
+    assert_false(td_pool_withdraw(pool, &jobs[2].task) || td_pool_withdraw(pool, &gate.task));
+    gate.released = 1;
+    td_pool_free(pool);
+    assert_true(finished == 2 && jobs[1].place == 1 && jobs[4].place == 2);
+}
+
 static void only_a_yielding_loop_serves_short_tasks(void **state)
 {
     (void)state;
@@ -170,6 +190,9 @@ static void only_a_yielding_loop_serves_short_tasks(void **state)
     cx->yields = true;
     assert_true(visits_each_once(cx, 10));
     assert_true(finished == 1 && quick.place == 1);
+    td_pool_submit(cx->pool, &quick.task, TD_SHORT);
+    assert_true(td_proceed(cx));
+    assert_int_equal(finished, 2);
     gate.released = 1;
     context_free(cx);
 }
@@ -228,6 +251,7 @@ int main(void)
         CONTEXT_TEST(cancelling_stops_a_loop),
         CONTEXT_TEST(a_deadline_stops_a_loop),
         CONTEXT_TEST(short_tasks_go_first_and_closing_runs_all),
+        CONTEXT_TEST(a_withdrawn_task_never_runs),
         cmocka_unit_test(only_a_yielding_loop_serves_short_tasks),
         CONTEXT_TEST(loops_of_many_tasks_run_at_once),
         CONTEXT_TEST(starting_may_run_out_of_memory),
