@@ -27,6 +27,10 @@ static void put_description_members(td_buffer *out, const td_description *descri
     td_put_integer(out, (int64_t)description->version);
     td_put_key(out, "bytes");
     td_put_integer(out, (int64_t)description->tensor->bytes);
+    if (description->expires) {
+        td_put_key(out, "expires");
+        td_put_real(out, (double)description->expires / 1000);
+    }
 }
 
 void td_put_upload(td_buffer *out, const td_description *description, const char *notes)
@@ -142,7 +146,8 @@ static void put_result_members(td_buffer *out, const td_answer *answer, size_t i
     const td_result *result = &answer->results.items[index];
     if (is_stored(answer, index)) {
         td_placement at = answer->placements[index];
-        put_description_members(out, &(td_description){at.name, at.version, result->tensor});
+        put_description_members(out,
+                                &(td_description){at.name, at.version, .tensor = result->tensor});
         return;
     }
     td_put_type(out, result->dtype, &result->shape);

@@ -31,9 +31,10 @@ typedef struct td_description {
     const char *name;
     uint64_t version;
     td_tensor *tensor;
+    int64_t expires; /* in milliseconds since 1970, or 0 */
 } td_description;
 
-/* {"name", "dtype", "shape", "version", "bytes"}. */
+/* {"name", "dtype", "shape", "version", "bytes"}, and "expires" if it does. */
 void td_put_description(td_buffer *out, const td_description *description);
 /* The same, with the notes of the bundle that it came in, which may be NULL. */
 void td_put_upload(td_buffer *out, const td_description *description, const char *notes);

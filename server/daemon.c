@@ -141,6 +141,7 @@ static bool serve(td_ctx *cx, process *p)
 bool daemon_run(td_ctx *cx, const config *c)
 {
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     allow_many_descriptors();
     td_options options = {.workers = (int)c->workers, .isa = c->isa, .max_memory = c->max_memory};
     process p = {.service = {.config = c, .runtime = td_runtime_new(&options, &cx->error)}};
@@ -149,7 +150,8 @@ bool daemon_run(td_ctx *cx, const config *c)
         return false;
     td_ctx_init(cx, s->runtime);
     turns_init(&s->turns);
-    s->store = store_new(cx, (store_limits){MAX_WORKSPACES, {MAX_TENSORS, MAX_GRAPHS}});
+    s->store =
+        store_open(cx, (store_limits){MAX_WORKSPACES, {MAX_TENSORS, MAX_GRAPHS}}, c->data_dir);
     bool served = s->store && serve(cx, &p);
     store_free(s->store);
     turns_fini(&s->turns);

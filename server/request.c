@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/base/arith.h"
 #include "proto/gzip.h"
 #include "proto/reply.h"
 #include "server/router.h"
@@ -190,28 +191,53 @@ bool request_remove(request *rq, change_kind kind, shelf on, const char *name)
     return TD_PUSH(&rq->cx, &rq->commit.changes, removal);
 }
 
-static bool make_changes(request *rq)
+/* Nothing may come between the commit and this, or a deadline could deny a write that was made. */
+static void note_outcome(transaction *t)
+{
+    request *rq = TD_CONTAINER_OF(t, request, commit.transaction);
+    commit *c = &rq->commit;
+    if (!td_failed(&rq->cx)) {
+        c->made = true;
+        give_up_turns(rq);
+        rq->cx.cancel = NULL;
+        rq->cx.deadline = 0;
+        request_then(rq, c->then_lane, c->then);
+    }
+    if (c->resume)
+        c->resume(rq);
+}
+
+static void send_changes(request *rq)
 {
     commit *c = &rq->commit;
-    if (!store_commit(&rq->cx, rq->service->store, rq->workspace, c->changes.items,
-                      c->changes.count))
-        return false;
-    c->made = true;
-    give_up_turns(rq);
-    rq->cx.cancel = NULL;
-    rq->cx.deadline = 0;
-    return request_then(rq, c->then_lane, c->then);
+    c->transaction = (transaction){&rq->cx,          rq->workspace, c->changes.items,
+                                   c->changes.count, rq->quota,     .done = note_outcome};
+    store_commit(rq->service->store, &c->transaction);
+}
+
+static bool make_changes(request *rq)
+{
+    send_changes(rq);
+    return !td_failed(&rq->cx);
+}
+
+void request_send_commit(request *rq, receiver *resume)
+{
+    rq->commit.for_writer = false;
+    rq->commit.resume = resume;
+    send_changes(rq);
 }
 
 bool request_commit(request *rq, lane needed, step *next)
 {
     static const char *const whole_workspace = ""; /* no tensor has this name */
-    rq->commit.then = next;
-    rq->commit.then_lane = needed;
-    return !td_failed(&rq->cx) &&
-           turns_join(&rq->cx, &rq->service->turns, &rq->commit.turn, &rq->arena, rq->workspace,
-                      (td_names){&whole_workspace, 1}) &&
-           request_then(rq, LANE_IO, make_changes);
+    commit *c = &rq->commit;
+    c->then = next;
+    c->then_lane = needed;
+    c->for_writer = store_is_durable(rq->service->store);
+    return request_then(rq, LANE_IO, make_changes) &&
+           (c->for_writer || turns_join(&rq->cx, &rq->service->turns, &c->turn, &rq->arena,
+                                        rq->workspace, (td_names){&whole_workspace, 1}));
 }
 
 td_buffer *reply_json(request *rq, int status)

@@ -43,6 +43,7 @@
     X(SHAPE, "shape")         \
     X(SKIP, "skip")           \
     X(SLICE, "slice")         \
+    X(TTL, "ttl")             \
     X(WAIT, "wait")
 
 #define HEADER_ENUM(id, name) HEADER_##id,
@@ -66,7 +67,7 @@ typedef enum lane {
 typedef struct request request;
 /* False if it failed, with the reason in the request's context. */
 typedef bool step(request *rq);
-/* Gets a request on the I/O thread. */
+/* Gets a request: on the I/O thread, unless it says otherwise. */
 typedef void receiver(request *rq);
 
 typedef struct reply_header {
@@ -85,7 +86,10 @@ typedef struct reply {
 /* What a request stores. */
 typedef struct commit {
     TD_LIST(change) changes; /* it owns their items */
-    claim turn;              /* at the workspace */
+    claim turn;              /* at the workspace, if the store is in memory */
+    transaction transaction;
+    bool for_writer;  /* the scheduler is yet to call request_send_commit */
+    receiver *resume; /* on the store's thread */
     step *then;
     lane then_lane;
     bool made;
@@ -170,9 +174,12 @@ bool request_take_turn(request *rq, td_names names);
  * failure. `read_version` is that of the item that it was computed from, or 0. */
 bool request_put(request *rq, shelf on, item *it, uint64_t read_version);
 bool request_remove(request *rq, change_kind kind, shelf on, const char *name);
-/* Ends a step. The changes are made when the workspace is free, with no thread waiting for that.
+/* Ends a step. The changes are made, with no thread waiting for the workspace or the disk.
  * Then `next`, which may be NULL, follows, and the request can no longer be stopped. */
 bool request_commit(request *rq, lane needed, step *next);
+
+/* For the scheduler. The store's thread has the request until it calls `resume`. */
+void request_send_commit(request *rq, receiver *resume);
 
 /* The buffer for the body of a JSON reply. */
 td_buffer *reply_json(request *rq, int status);

@@ -25,11 +25,11 @@ static const route routes[] = {
     {"GET", "/v1/ops", ops_list, .parameters = 0},
 
     {"GET", "/v1/tensors/{name}", tensor_get, .parameters = DOWNLOAD | Q(SLICE) | Q(DATA)},
-    {"PUT", "/v1/tensors/{name}", tensor_put, .parameters = UPLOAD},
+    {"PUT", "/v1/tensors/{name}", tensor_put, .parameters = UPLOAD | Q(TTL)},
     {"PATCH", "/v1/tensors/{name}", tensor_patch, .parameters = UPLOAD | Q(SLICE)},
     {"DELETE", "/v1/tensors/{name}", tensor_delete, .parameters = 0},
     {"GET", "/v1/tensors", tensors_list, .parameters = PAGE | Q(FORMAT)},
-    {"POST", "/v1/tensors", tensors_post, .parameters = Q(PREFIX) | Q(FORMAT) | Q(DTYPE)},
+    {"POST", "/v1/tensors", tensors_post, .parameters = Q(PREFIX) | Q(FORMAT) | Q(DTYPE) | Q(TTL)},
     {"DELETE", "/v1/tensors", tensors_delete, .parameters = Q(PREFIX)},
 
     {"GET", "/v1/graphs/{name}", graph_get, .parameters = Q(FORMAT)},

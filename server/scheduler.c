@@ -17,7 +17,7 @@ static bool has_turn(request *rq, void (*granted)(void *rq))
 static bool run_steps(request *rq)
 {
     while (rq->next && !rq->keeper && td_proceed(&rq->cx)) {
-        if (rq->next_lane > rq->lane || !has_turn(rq, NULL))
+        if (rq->commit.for_writer || rq->next_lane > rq->lane || !has_turn(rq, NULL))
             return false;
         step *current = rq->next;
         rq->next = NULL;
@@ -35,11 +35,16 @@ static void submit(void *arg)
 /* From here on, the request is another thread's. */
 static void enqueue(request *rq)
 {
+    if (rq->commit.for_writer) {
+        request_send_commit(rq, enqueue);
+        return;
+    }
     rq->lane = (lane)td_max(LANE_SHORT, rq->next_lane);
     rq->cx.pool = rq->service->runtime->pool;
     rq->cx.yields = rq->lane == LANE_LONG;
     rq->waiting_since = td_now();
-    atomic_store(&rq->waits_until, rq->cx.deadline ? rq->cx.deadline : UINT64_MAX);
+    if (rq->cx.cancel) /* one whose write is made cannot be given up */
+        atomic_store(&rq->waits_until, rq->cx.deadline ? rq->cx.deadline : UINT64_MAX);
     if (has_turn(rq, submit))
         submit(rq);
 }

@@ -56,6 +56,25 @@ static void put_limits(td_buffer *out, const service *s)
     td_put_close(out, '}');
 }
 
+static void put_workspace(td_buffer *out, const request *rq)
+{
+    snapshot snap = request_snapshot(rq);
+    usage u = snapshot_usage(&snap);
+    snapshot_fini(&snap);
+    const figure held[] = {
+        {"tensors", u.items[SHELF_TENSORS]}, {"graphs", u.items[SHELF_GRAPHS]}, {"bytes", u.bytes}};
+    td_put_open(out, '{');
+    td_put_key(out, "name");
+    td_put_text(out, rq->workspace);
+    put_figures(out, held, TD_COUNT_OF(held));
+    td_put_key(out, "quota");
+    if (rq->quota)
+        td_put_integer(out, (int64_t)rq->quota);
+    else
+        td_put_text(out, NULL);
+    td_put_close(out, '}');
+}
+
 bool daemon_status(request *rq)
 {
     const td_runtime *runtime = rq->service->runtime;
@@ -73,6 +92,10 @@ bool daemon_status(request *rq)
     td_put_open(out, '{');
     put_figures(out, memory, TD_COUNT_OF(memory));
     td_put_close(out, '}');
+    td_put_key(out, "durable");
+    td_put_bool(out, store_is_durable(rq->service->store));
+    td_put_key(out, "workspace");
+    put_workspace(out, rq);
     td_put_key(out, "limits");
     put_limits(out, rq->service);
     td_put_close(out, '}');

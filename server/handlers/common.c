@@ -140,14 +140,32 @@ const item *reply_to_put(request *rq)
 bool reply_to_tensor_put(request *rq)
 {
     const item *it = reply_to_put(rq);
-    td_put_upload(&rq->reply.payload.text, &(td_description){it->name, it->version, it->tensor},
-                  rq->reply.notes);
+    td_description description = describe(it);
+    td_put_upload(&rq->reply.payload.text, &description, rq->reply.notes);
     return !td_failed(&rq->cx);
+}
+
+td_description describe(const item *it)
+{
+    return (td_description){it->name, it->version, it->tensor, it->expires};
 }
 
 void put_description(td_buffer *out, const item *it)
 {
-    td_put_description(out, &(td_description){it->name, it->version, it->tensor});
+    td_description description = describe(it);
+    td_put_description(out, &description);
+}
+
+static void put_damage(td_buffer *out, const item *it)
+{
+    td_put_open(out, '{');
+    td_put_key(out, "name");
+    td_put_text(out, it->name);
+    td_put_key(out, "version");
+    td_put_integer(out, (int64_t)it->version);
+    td_put_key(out, "damage");
+    td_put_text(out, it->damage);
+    td_put_close(out, '}');
 }
 
 typedef struct page {
@@ -163,7 +181,10 @@ static bool add_to_page(void *arg, item *it)
     page *p = arg;
     if (!p->room || !td_proceed(p->out->cx))
         return false;
-    p->put_entry(p->out, it, p->arg);
+    if (it->damage)
+        put_damage(p->out, it);
+    else
+        p->put_entry(p->out, it, p->arg);
     p->room--;
     p->last = it->name;
     return true;
@@ -180,7 +201,7 @@ static bool read_limit(request *rq, size_t *limit)
                    text);
 }
 
-bool reply_with_page(request *rq, const tree *t, const char *key,
+bool reply_with_page(request *rq, const snapshot *snap, shelf on, const char *key,
                      void (*put_entry)(td_buffer *out, const item *it, void *arg), void *arg)
 {
     page p = {.out = reply_json(rq, 200), .put_entry = put_entry, .arg = arg};
@@ -189,8 +210,8 @@ bool reply_with_page(request *rq, const tree *t, const char *key,
     td_put_open(p.out, '{');
     td_put_key(p.out, key);
     td_put_open(p.out, '[');
-    bool whole =
-        tree_walk(t, query_text(rq, QUERY_PREFIX), query_text(rq, QUERY_AFTER), add_to_page, &p);
+    bool whole = snapshot_walk(snap, on, query_text(rq, QUERY_PREFIX), query_text(rq, QUERY_AFTER),
+                               add_to_page, &p);
     td_put_close(p.out, ']');
     td_put_key(p.out, "next");
     td_put_text(p.out, whole ? NULL : p.last);

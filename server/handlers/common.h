@@ -26,10 +26,12 @@ const item *reply_to_put(request *rq);
 /* The same for a tensor, with its description as the body. */
 step reply_to_tensor_put;
 
+td_description describe(const item *it);
 void put_description(td_buffer *out, const item *it);
 
-/* Replies {key: [...], "next": cursor or null} with the page that the query asks for. */
-bool reply_with_page(request *rq, const tree *t, const char *key,
+/* Replies {key: [...], "next": cursor or null} with the page that the query asks for.
+ * `put_entry` is given only sound items. */
+bool reply_with_page(request *rq, const snapshot *snap, shelf on, const char *key,
                      void (*put_entry)(td_buffer *out, const item *it, void *arg), void *arg);
 
 #endif

@@ -5,11 +5,12 @@
 #include "proto/definition.h"
 #include "server/handlers/common.h"
 #include "server/handlers/handlers.h"
+#include "server/store/graph_format.h"
 
 static td_program *find_graph(void *snap, const char *name)
 {
-    const item *it = tree_find(((snapshot *)snap)->shelves[SHELF_GRAPHS], name);
-    return it ? td_program_ref(it->program) : NULL;
+    const item *it = snapshot_find(snap, SHELF_GRAPHS, name);
+    return it && !it->damage ? td_program_ref(it->program) : NULL;
 }
 
 /* A graph may call one that is not stored yet. Until it links, it shows its own free names. */
@@ -21,7 +22,8 @@ static void put_graph(td_buffer *out, const item *it, snapshot *snap, bool whole
     td_program *linked = td_program_link(cx, it->program, &(td_scope){snap, .graph = find_graph});
     if (td_code_status(cx->error.code) < td_code_status(TD_CANCELLED))
         td_ctx_clear(cx);
-    td_definition shown = {linked ? linked : it->program, it->definition, it->definition_size};
+    char *members = (char *)it->contents.data + 1; /* between the braces */
+    td_definition shown = {linked ? linked : it->program, members, it->contents.size - 2};
     td_put_definition(out, it->name, it->version, &shown, whole);
     td_program_unref(linked);
 }
@@ -71,7 +73,14 @@ static bool define(request *rq)
     td_definition d;
     if (!td_definition_read(&rq->cx, &rq->body, &d))
         return false;
-    item *it = item_new_graph(&rq->cx, rq->name, d.program, d.echo, d.echo_size);
+    td_buffer json = {.cx = &rq->cx};
+    td_buffer_text(&json, "{");
+    td_buffer_add(&json, d.echo, d.echo_size);
+    td_buffer_text(&json, "}");
+    item *it = td_failed(&rq->cx) ? NULL
+                                  : item_new_graph(&rq->cx, rq->name, d.program, GRAPH_JSON,
+                                                   (td_segment){json.data, json.size});
+    td_free(json.data);
     td_definition_fini(&d);
     return request_put(rq, SHELF_GRAPHS, it, 0) && request_commit(rq, LANE_SHORT, confirm);
 }
@@ -95,7 +104,7 @@ static void put_listed(td_buffer *out, const item *it, void *snap)
 static bool list(request *rq)
 {
     snapshot snap = request_snapshot(rq);
-    reply_with_page(rq, snap.shelves[SHELF_GRAPHS], "graphs", put_listed, &snap);
+    reply_with_page(rq, &snap, SHELF_GRAPHS, "graphs", put_listed, &snap);
     snapshot_fini(&snap);
     return !td_failed(&rq->cx);
 }

@@ -22,6 +22,8 @@ static bool store_patched(request *rq)
     patch *p = rq->state;
     item *it =
         item_new_tensor(&rq->cx, rq->name, td_eval_results(p->set_slice.work.eval).items->tensor);
+    if (it)
+        it->expires = p->old->expires;
     return request_put(rq, SHELF_TENSORS, it, p->old->version) &&
            request_commit(rq, LANE_IO, reply_to_tensor_put);
 }

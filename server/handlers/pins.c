@@ -6,20 +6,22 @@
 /* A new reference to the item's tensor, or NULL. */
 static td_tensor *take(td_ctx *cx, pins *p, const item *it)
 {
-    if (it && p->remember) {
+    if (!it || !item_check(cx, it))
+        return NULL;
+    if (p->remember) {
         char *name = td_arena_text(cx, &p->request->arena, it->name, strlen(it->name));
         td_map_entry *entry = name ? td_map_put(cx, &p->versions, name) : NULL;
         if (entry)
             entry->index = it->version;
     }
-    return it ? td_tensor_ref(it->tensor) : NULL;
+    return td_tensor_ref(it->tensor);
 }
 
 static bool pin_tensors(td_ctx *cx, void *self, td_names names, td_tensor **tensors)
 {
     pins *p = self;
     for (size_t i = 0; i < names.count; i++)
-        tensors[i] = take(cx, p, tree_find(p->snapshot.shelves[SHELF_TENSORS], names.items[i]));
+        tensors[i] = take(cx, p, snapshot_find(&p->snapshot, SHELF_TENSORS, names.items[i]));
     for (size_t i = 0; i < names.count && td_failed(cx); i++) {
         td_tensor_unref(tensors[i]);
         tensors[i] = NULL;
@@ -31,8 +33,8 @@ static td_program *find_graph(void *self, const char *name)
 {
     pins *p = self;
     p->needs_pool = p->request->lane == LANE_IO;
-    const item *it = p->needs_pool ? NULL : tree_find(p->snapshot.shelves[SHELF_GRAPHS], name);
-    return it ? td_program_ref(it->program) : NULL;
+    const item *it = p->needs_pool ? NULL : snapshot_find(&p->snapshot, SHELF_GRAPHS, name);
+    return it && item_check(&p->request->cx, it) ? td_program_ref(it->program) : NULL;
 }
 
 static void list_tensors(void *self, void (*visit)(void *arg, const char *name), void *arg)

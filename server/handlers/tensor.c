@@ -7,6 +7,7 @@
 #include "server/handlers/common.h"
 #include "server/handlers/compute.h"
 #include "server/handlers/handlers.h"
+#include "server/handlers/ttl.h"
 
 #define NANOSECONDS_PER_NUMBER 40.0
 
@@ -56,7 +57,8 @@ static bool reply_with_tensor(request *rq)
     reading *r = rq->state;
     td_tensor *tensor =
         r->slice.work.eval ? td_eval_results(r->slice.work.eval).items->tensor : r->item->tensor;
-    td_description description = {r->item->name, r->item->version, tensor};
+    td_description description = describe(r->item);
+    description.tensor = tensor;
     td_buffer *out = reply_json(rq, 200);
     if (r->with_data) {
         rq->reply.media_type = r->encoding.format->media_type;
@@ -92,10 +94,12 @@ bool tensor_get(request *rq)
 static bool store_upload(request *rq)
 {
     td_bundle upload = {0};
-    if (read_upload(rq, TD_ONE, NULL, &upload))
+    int64_t ttl;
+    if (read_ttl(rq, &ttl) && read_upload(rq, TD_ONE, NULL, &upload))
         request_put(rq, SHELF_TENSORS,
                     item_new_tensor(&rq->cx, rq->name, upload.entries.items->tensor), 0);
     td_bundle_fini(&upload);
+    start_ttl(rq, ttl);
     return request_commit(rq, LANE_IO, reply_to_tensor_put);
 }
 

@@ -4,6 +4,7 @@
 #include "proto/json/write.h"
 #include "server/handlers/common.h"
 #include "server/handlers/handlers.h"
+#include "server/handlers/ttl.h"
 
 #define NANOSECONDS_PER_TENSOR 500.0
 
@@ -25,7 +26,7 @@ static void put_listed(td_buffer *out, const item *it, void *arg)
 static bool list(request *rq)
 {
     snapshot snap = request_snapshot(rq);
-    reply_with_page(rq, snap.shelves[SHELF_TENSORS], "tensors", put_listed, NULL);
+    reply_with_page(rq, &snap, SHELF_TENSORS, "tensors", put_listed, NULL);
     snapshot_fini(&snap);
     return !td_failed(&rq->cx);
 }
@@ -39,7 +40,8 @@ typedef struct gathering {
 static bool gather(void *arg, item *it)
 {
     gathering *g = arg;
-    return TD_PUSH(g->cx, &g->tensors, (td_named){it->name + g->prefix_length, it->tensor});
+    return item_check(g->cx, it) &&
+           TD_PUSH(g->cx, &g->tensors, (td_named){it->name + g->prefix_length, it->tensor});
 }
 
 static bool export_file(request *rq)
@@ -50,7 +52,7 @@ static bool export_file(request *rq)
     const char *prefix = query_text(rq, QUERY_PREFIX);
     gathering g = {.cx = &rq->cx, .prefix_length = strlen(prefix)};
     snapshot snap = request_snapshot(rq);
-    if (tree_walk(snap.shelves[SHELF_TENSORS], prefix, "", gather, &g)) {
+    if (snapshot_walk(&snap, SHELF_TENSORS, prefix, "", gather, &g)) {
         td_contents contents = {TD_SEVERAL, .tensors = {g.tensors.items, g.tensors.count}};
         rq->reply.status = 200;
         rq->reply.media_type = encoding.format->media_type;
@@ -107,10 +109,12 @@ static bool reply_with_puts(request *rq)
 static bool import(request *rq)
 {
     td_bundle upload = {0};
-    bool good = read_upload(rq, TD_SEVERAL, NULL, &upload);
+    int64_t ttl;
+    bool good = read_ttl(rq, &ttl) && read_upload(rq, TD_SEVERAL, NULL, &upload);
     for (size_t i = 0; good && i < upload.entries.count; i++)
         good = put_entry(rq, &upload.entries.items[i]);
     td_bundle_fini(&upload);
+    start_ttl(rq, ttl);
     double writing = (double)rq->commit.changes.count * NANOSECONDS_PER_TENSOR;
     return request_commit(rq, lane_for(writing), reply_with_puts);
 }

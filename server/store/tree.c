@@ -4,10 +4,13 @@
 
 #include <string.h>
 
+#include "core/base/arith.h"
+
 struct tree {
     tree *left, *right;
     item *item;
-    size_t size;
+    size_t size, bytes; /* of the whole subtree */
+    instant soonest;    /* its first expiry, or INT64_MAX */
     uint32_t priority;
     atomic_int refs;
 };
@@ -34,19 +37,39 @@ size_t tree_size(const tree *t)
     return t ? t->size : 0;
 }
 
-item *tree_find(const tree *t, const char *name)
+size_t tree_bytes(const tree *t)
+{
+    return t ? t->bytes : 0;
+}
+
+static instant soonest(const tree *t)
+{
+    return t ? t->soonest : INT64_MAX;
+}
+
+bool tree_has_expired(const tree *t, instant now)
+{
+    return t && t->soonest <= now;
+}
+
+static const tree *find_node(const tree *t, const char *name)
 {
     while (t) {
         int order = strcmp(name, t->item->name);
         if (order == 0)
-            return t->item;
+            return t;
         t = order < 0 ? t->left : t->right;
     }
     return NULL;
 }
 
-bool tree_walk(const tree *t, const char *prefix, const char *after,
-               bool (*visit)(void *arg, item *it), void *arg)
+item *tree_find(const tree *t, const char *name)
+{
+    const tree *node = find_node(t, name);
+    return node ? node->item : NULL;
+}
+
+bool tree_walk(const tree *t, const char *prefix, const char *after, item_visitor *visit, void *arg)
 {
     if (!t)
         return true;
@@ -58,9 +81,28 @@ bool tree_walk(const tree *t, const char *prefix, const char *after,
     return order > 0 || (visit(arg, t->item) && tree_walk(t->right, prefix, after, visit, arg));
 }
 
+bool tree_walk_expired(const tree *t, instant now, item_visitor *visit, void *arg)
+{
+    return !tree_has_expired(t, now) || (tree_walk_expired(t->left, now, visit, arg) &&
+                                         (!item_has_expired(t->item, now) || visit(arg, t->item)) &&
+                                         tree_walk_expired(t->right, now, visit, arg));
+}
+
+/* A node that both trees share has nothing below it that they do not. */
+bool tree_walk_difference(const tree *t, const tree *other, item_visitor *visit, void *arg)
+{
+    const tree *twin = t ? find_node(other, t->item->name) : NULL;
+    return t == twin || (tree_walk_difference(t->left, other, visit, arg) &&
+                         ((twin && twin->item == t->item) || visit(arg, t->item)) &&
+                         tree_walk_difference(t->right, other, visit, arg));
+}
+
 static tree *recount(tree *t)
 {
     t->size = tree_size(t->left) + 1 + tree_size(t->right);
+    t->bytes = tree_bytes(t->left) + t->item->contents.size + tree_bytes(t->right);
+    t->soonest = td_min(t->item->expires ? t->item->expires : INT64_MAX,
+                        td_min(soonest(t->left), soonest(t->right)));
     return t;
 }
 

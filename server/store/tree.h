@@ -13,13 +13,22 @@ tree *tree_ref(tree *t);
 void tree_unref(tree *t);
 
 size_t tree_size(const tree *t);
+/* Of all the items' contents. */
+size_t tree_bytes(const tree *t);
 /* Borrowed from the tree, or NULL. */
 item *tree_find(const tree *t, const char *name);
 
-/* Visits in order the items that start with `prefix` and sort after `after`, until `visit` returns
- * false. Returns whether it came to their end. */
-bool tree_walk(const tree *t, const char *prefix, const char *after,
-               bool (*visit)(void *arg, item *it), void *arg);
+/* A walk goes in order until this returns false, and returns whether it came to its end. Its time
+ * goes by the number of items that it visits. */
+typedef bool item_visitor(void *arg, item *it);
+
+/* The items that start with `prefix` and sort after `after`. */
+bool tree_walk(const tree *t, const char *prefix, const char *after, item_visitor *visit,
+               void *arg);
+bool tree_walk_expired(const tree *t, instant now, item_visitor *visit, void *arg);
+/* The items of `t` that are not in `other`, where one tree was made from the other. */
+bool tree_walk_difference(const tree *t, const tree *other, item_visitor *visit, void *arg);
+bool tree_has_expired(const tree *t, instant now);
 
 /* These replace the caller's reference at `*t`. If the context fails, it is fit only to unref. */
 void tree_put(td_ctx *cx, tree **t, item *it);
