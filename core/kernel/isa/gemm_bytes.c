@@ -23,7 +23,9 @@ enum {
     A_CORRECTION = PARTS * MOST_QUADS,
     A_ROW = A_CORRECTION + LINE,
     B_STEP = PARTS * TILE_COLS,
-    ROWS_AT_ONCE = 4
+    ROWS_AT_ONCE = 4,
+    STEPS_AT_ONCE =
+        PARTS == 1 ? 1 : 4 /* Winograd's steps leave no slot free for a loop's own work */
 };
 
 _Static_assert(TD_A_COPY_ROWS *A_ROW * sizeof(real) <= TD_A_COPY_BYTES, "the scratch holds a");
@@ -77,6 +79,12 @@ TD_INLINE void sum_tile(tile sums, const td_strip *s, int64_t t, int rows, int v
             __builtin_prefetch((const void *)next, 0, TO_L2);
             add_step(sums, rows, vectors, a, b, width);
         }
+    }
+    for (; end - b >= STEPS_AT_ONCE * PARTS * width;
+         a += STEPS_AT_ONCE, b += STEPS_AT_ONCE * PARTS * width) {
+        TD_UNROLL
+        for (int i = 0; i < STEPS_AT_ONCE; i++)
+            add_step(sums, rows, vectors, a + i, b + i * PARTS * width, width);
     }
     for (; b < end; a++, b += PARTS * width)
         add_step(sums, rows, vectors, a, b, width);

@@ -68,8 +68,8 @@ TD_INLINE td_vec td_quads_add(td_vec sum, td_quads a, td_quads b)
 {
     td_vec x = a.part[0] + b.part[1], y = a.part[1] + b.part[0];
 #if defined(__AVX2__) && TD_VECTOR_BYTES == 32
-    sum += (td_vec)_mm256_madd_epi16((__m256i)x, (__m256i)y);
-    __asm__ volatile("" : "+x"(sum)); /* keeps the order, in which 16 registers are just enough */
+    /* In this order and in place, 16 registers are just enough. */
+    __asm__ volatile("vpmaddwd %2, %1, %1; vpaddd %1, %0, %0" : "+x"(sum), "+x"(x) : "x"(y));
     return sum;
 #elif defined(__SSE2__)
     return sum + (td_vec)_mm_madd_epi16((__m128i)x, (__m128i)y);
