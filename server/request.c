@@ -225,6 +225,7 @@ void request_send_commit(request *rq, receiver *resume)
 {
     rq->commit.for_writer = false;
     rq->commit.resume = resume;
+    rq->cx.yields = false; /* the store's thread is no worker */
     send_changes(rq);
 }
 

@@ -208,12 +208,14 @@ catalogue *catalogue_open(td_ctx *cx, const char *directory, bool create)
     return NULL;
 }
 
-/* Zeros are an empty log, or the end of one. If there is no room, the daemon still serves. */
+/* Zeros are an empty log, or the end of one. If there is no room, the daemon still serves.
+ * The sync is for a commit that a killed daemon wrote and did not sync, which now counts. */
 static void allocate_log(catalogue *c)
 {
     int fd = open(sqlite3_filename_wal(sqlite3_db_filename(c->db, "main")), O_RDWR | O_CLOEXEC);
     if (fd >= 0) {
         posix_fallocate(fd, 0, LOG_BYTES);
+        fsync(fd);
         close(fd);
     }
 }

@@ -37,7 +37,8 @@ typedef struct tally {
 
 /* As of the last commit. False if it is damaged. */
 bool catalogue_tally(catalogue *c, tally *t);
-/* Readies the catalogue, which has that many rows, for writing. */
+/* Readies the catalogue, which has that many rows, for writing, and makes sure that what was read
+ * from it is on the disk. */
 void catalogue_accept(catalogue *c, int64_t rows);
 
 /* ---- Writing ---- */

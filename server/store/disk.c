@@ -211,24 +211,31 @@ static bool push_slice(int fd)
            errno == ENOSYS || errno == EINVAL || errno == EPERM;
 }
 
+/* A file that cannot fit fails at once, and does not fill the disk for others first. */
+static bool allocate(int fd, size_t size)
+{
+    return fallocate(fd, 0, 0, (off_t)size) == 0 || (errno != ENOSPC && errno != EDQUOT);
+}
+
 bool disk_write_slice(disk *d, transaction *t, item *it, size_t most)
 {
-    if (!t->offset) {
-        if ((t->fd = create_file(d, disk_file_path(++d->last_file).text, O_EXCL)) < 0)
-            return refuse(t->cx, disk_file_path(d->last_file).text);
+    bool first = t->offset == 0;
+    file_path path = disk_file_path(first ? ++d->last_file : it->file);
+    if (first) {
+        if ((t->fd = create_file(d, path.text, O_EXCL)) < 0)
+            return refuse(t->cx, path.text);
         it->file = d->last_file;
         it->crc = 0;
     }
     const char *bytes = (const char *)it->contents.data + t->offset;
     size_t left = it->contents.size - t->offset, size = left < most ? left : most;
+    bool last = size == left;
     it->crc = (uint32_t)crc32_z(it->crc, (const Bytef *)bytes, size);
     t->offset += size;
-    if (!write_all(t->fd, bytes, size) || !(size < left ? push_slice(t->fd) : fsync(t->fd) == 0)) {
-        int cause = errno;
-        td_report(t->cx, TD_STORAGE_FAILED, "%s: %s", disk_file_path(it->file).text,
-                  strerror(cause));
-    }
-    if (size == left || td_failed(t->cx)) {
+    if ((first && !last && !allocate(t->fd, left)) || !write_all(t->fd, bytes, size) ||
+        !(last ? fsync(t->fd) == 0 : push_slice(t->fd)))
+        refuse(t->cx, path.text);
+    if (last || td_failed(t->cx)) {
         close(t->fd);
         t->offset = 0;
         d->has_new_files = true;

@@ -203,8 +203,8 @@ bool restore(td_ctx *cx, disk *d, holdings *h)
         explain_no_room(&s);
     if (!td_failed(cx)) {
         h->last_version = (uint64_t)td_max(check_tally(&s), s.found.last_version);
-        if (disk_sweep(cx, d, s.files.items, s.files.count, s.doubtful))
-            catalogue_accept(d->catalogue, s.found.rows);
+        catalogue_accept(d->catalogue, s.found.rows);
+        disk_sweep(cx, d, s.files.items, s.files.count, s.doubtful);
     }
     td_free(s.files.items);
     return !td_failed(cx);

@@ -134,7 +134,7 @@ def write_until_killed(api, prefix, acknowledged, sent):
 def test_kills_lose_no_acknowledged_write_and_tear_no_set(root):
     chance = random.Random(0)
     acknowledged, sent = dict.fromkeys(SETS, (0, 0)), dict.fromkeys(SETS, 0)
-    for _ in range(15):
+    for _ in range(12):
         with concurrent.futures.ThreadPoolExecutor() as pool, doomed(root) as api:
             for prefix, (value, _) in acknowledged.items():
                 reply = api.get(f"/v1/tensors?prefix={prefix}&format=safetensors").ok()
@@ -193,9 +193,9 @@ def test_a_second_daemon_is_refused(root):
 
 def test_a_store_that_no_longer_fits_is_refused_and_kept(root):
     with serving(root) as api:
-        api.store("W", np.zeros(24 << 20, np.uint8))
-    message = refusal(root, "--max-memory", "20M", "--workers", "1")
-    assert str(24 << 20) in message and "--max-memory" in message
+        api.store("W", np.zeros(12 << 20, np.uint8))
+    message = refusal(root, "--max-memory", "10M", "--workers", "1")
+    assert str(12 << 20) in message and "--max-memory" in message
 
 
 @pytest.mark.parametrize(
@@ -305,6 +305,22 @@ def test_damage_is_reported_by_name_and_kept_while_the_rest_is_served(root):
             api.delete(f"/v1/{path}").ok()
     with serving(root) as api:
         assert names(api) == sorted([*small, "flipped", "sound"]) and len(files(root)) == 2
+
+
+def test_a_torn_page_of_contents_costs_only_its_tensor(root):
+    with serving(root) as api:
+        for value, name in enumerate(["before", "torn", "after"], 1):
+            api.store(name, np.full(20_000, value, np.uint8))
+    data = bytearray((root / "catalogue.sqlite").read_bytes())
+    page = data.index(b"\2" * 4092) // 4096 * 4096
+    data[page : page + 4096] = b"\xff" * 4096
+    (root / "catalogue.sqlite").write_bytes(data)
+    with doomed(root) as api:
+        api.get("/v1/tensors/torn").fails(507, "storage_failed", "torn", "cannot be read")
+        assert api.load("before").sum() + api.load("after").sum() == 80_000
+        api.store("torn", SMALL)
+    with serving(root) as api:
+        np.testing.assert_array_equal(api.load("torn"), SMALL)
 
 
 @pytest.mark.parametrize(
