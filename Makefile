@@ -25,7 +25,7 @@ $(BUILD)/obj/core/kernel/%: HARDEN :=
 CORE_LIBS := -lsleef -lm
 # Only the number conversions come from libstdc++, so loading all of it would be a waste.
 PROTO_LIBS := -ljansson -lzip -lz -l:libstdc++.a
-SERVER_LIBS := -lmicrohttpd -lsqlite3 -luv
+SERVER_LIBS := -lmicrohttpd -lgnutls -lsqlite3 -luv
 
 sources = $(sort $(wildcard $(foreach dir,$(1),$(dir)/*.c $(dir)/*/*.c $(dir)/*/*.cc)))
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(call sources,$(1))))

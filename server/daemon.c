@@ -82,6 +82,7 @@ static void on_signal(uv_signal_t *signal, int number)
     (void)number;
     process *p = signal->data;
     bool again = atomic_exchange(&p->service.draining, true);
+    log_printf(LEVEL_INFO, "shutting down %s", again ? "now" : "once running work is done");
     p->drain_until = again ? 0 : uv_now(&p->loop) + DRAIN_MILLISECONDS;
     uv_timer_start(&p->drain, on_drain, 0, DRAIN_CHECK_MILLISECONDS);
 }
@@ -108,14 +109,17 @@ static void allow_many_descriptors(void)
     }
 }
 
-static void announce(const listener *l)
+static void announce(const listener *l, const service *s)
 {
     printf(
         "listening on %s\n"
-        "try: curl %s/v1/grad -d '{\"program\": \"sum(x ** 2)\", \"inputs\": {\"x\": [1, 2, 3]}, "
+        "try: curl %s%s/v1/grad -d '{\"program\": \"sum(x ** 2)\", \"inputs\": {\"x\": [1, 2, 3]}, "
         "\"wrt\": [\"x\"]}'\n",
-        l->url, l->local_url);
+        l->url, s->tokens.grants.count ? "-H \"Authorization: Bearer $TOKEN\" " : "", l->local_url);
     fflush(stdout);
+    log_printf(LEVEL_INFO, "tensord " TD_VERSION " is listening on %s", l->url);
+    if (s->cors.any && !s->tokens.grants.count)
+        log_printf(LEVEL_WARN, "with --cors-origin * and no token, any web page may do anything");
 }
 
 static bool serve(td_ctx *cx, process *p)
@@ -130,12 +134,28 @@ static bool serve(td_ctx *cx, process *p)
         jobs_init(&p->jobs, &p->loop, &p->service);
         keys_init(&p->keys, &p->loop, &p->service);
         watch(p);
-        announce(&l);
+        announce(&l, &p->service);
         uv_run(&p->loop, UV_RUN_DEFAULT);
         http_free(p->http);
     }
     uv_loop_close(&p->loop);
     return !td_failed(cx);
+}
+
+/* A mistake in these settings shows before any data is loaded. */
+static bool prepare_front(td_ctx *cx, service *s)
+{
+    return tokens_load(cx, &s->tokens, s->config) &&
+           cors_load(cx, &s->cors, &s->config->cors_origins) && tls_load(cx, &s->tls, s->config) &&
+           (s->metrics = metrics_new(cx));
+}
+
+static void release_front(service *s)
+{
+    td_free(s->metrics);
+    tls_fini(&s->tls);
+    cors_fini(&s->cors);
+    tokens_fini(&s->tokens);
 }
 
 bool daemon_run(td_ctx *cx, const config *c)
@@ -150,10 +170,12 @@ bool daemon_run(td_ctx *cx, const config *c)
         return false;
     td_ctx_init(cx, s->runtime);
     turns_init(&s->turns);
-    s->store =
-        store_open(cx, (store_limits){MAX_WORKSPACES, {MAX_TENSORS, MAX_GRAPHS}}, c->data_dir);
+    if (prepare_front(cx, s))
+        s->store =
+            store_open(cx, (store_limits){MAX_WORKSPACES, {MAX_TENSORS, MAX_GRAPHS}}, c->data_dir);
     bool served = s->store && serve(cx, &p);
     store_free(s->store);
+    release_front(s);
     turns_fini(&s->turns);
     td_ctx_fini(cx);
     td_runtime_free(s->runtime);

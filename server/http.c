@@ -11,6 +11,7 @@
 #include "server/router.h"
 #include "server/scheduler.h"
 #include "server/socket.h"
+#include "server/visit.h"
 
 enum {
     /* How often suspended connections are checked. Watching each would cost every request two
@@ -26,6 +27,7 @@ typedef struct exchange {
     http *http;
     struct MHD_Connection *connection;
     request *request; /* NULL if there was no memory for it */
+    visit visit;
     td_buffer body;
     size_t received;
     bool started;
@@ -50,14 +52,40 @@ static int socket_of(const exchange *x)
     return MHD_get_connection_info(x->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
+static const char *header_of(const exchange *x, const char *name)
+{
+    return MHD_lookup_connection_value(x->connection, MHD_HEADER_KIND, name);
+}
+
+static void begin_visit(exchange *x, const char *method, const char *path)
+{
+    visit_begin(&x->visit, x->http->service, method, path, header_of(x, "X-Request-Id"));
+}
+
+static void end_visit(const exchange *x)
+{
+    const union MHD_ConnectionInfo *peer =
+        MHD_get_connection_info(x->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
+    visit_end(&x->visit, x->http->service, peer ? peer->client_addr : NULL);
+}
+
 /* ---- Replies ---- */
 
-static enum MHD_Result queue(struct MHD_Connection *connection, int status,
-                             struct MHD_Response *response)
+static void add_header(void *response, const char *name, const char *value)
+{
+    MHD_add_response_header(response, name, value);
+}
+
+/* Adds the headers that belong to this asking, and not to a reply that may be given again. */
+static enum MHD_Result queue(exchange *x, int status, td_code code, struct MHD_Response *response)
 {
     if (!response)
         return MHD_NO;
-    enum MHD_Result queued = MHD_queue_response(connection, (unsigned)status, response);
+    x->visit.status = status;
+    x->visit.code = code;
+    add_header(response, "X-Request-Id", x->visit.id);
+    cors_put_headers(&x->http->service->cors, header_of(x, "Origin"), add_header, response);
+    enum MHD_Result queued = MHD_queue_response(x->connection, (unsigned)status, response);
     MHD_destroy_response(response);
     return queued;
 }
@@ -67,7 +95,7 @@ static struct MHD_Response *borrow(const void *data, size_t size)
     return MHD_create_response_from_buffer(size, (void *)data, MHD_RESPMEM_PERSISTENT);
 }
 
-static enum MHD_Result send_no_memory(struct MHD_Connection *connection)
+static enum MHD_Result send_no_memory(exchange *x)
 {
     static const char body[] =
         "{\"error\":{\"code\":\"overloaded\","
@@ -77,7 +105,7 @@ static enum MHD_Result send_no_memory(struct MHD_Connection *connection)
         MHD_add_response_header(response, "Content-Type", "application/json");
         MHD_add_response_header(response, "Retry-After", "1");
     }
-    return queue(connection, td_code_status(TD_OVERLOADED), response);
+    return queue(x, td_code_status(TD_OVERLOADED), TD_OVERLOADED, response);
 }
 
 /* The response borrows the payload, which lives until the exchange is completed. */
@@ -100,14 +128,14 @@ static enum MHD_Result send_reply(exchange *x)
     request *rq = x->request;
     struct MHD_Response *response = rq && rq->reply.status ? response_of(rq) : NULL;
     if (!response)
-        return send_no_memory(x->connection);
+        return send_no_memory(x);
     if (rq->reply.media_type)
         MHD_add_response_header(response, "Content-Type", rq->reply.media_type);
     for (const reply_header *header = rq->reply.headers; header; header = header->next)
         MHD_add_response_header(response, header->name, header->value);
     if (atomic_load(&rq->service->draining))
         MHD_add_response_header(response, "Connection", "close");
-    return queue(x->connection, rq->reply.status, response);
+    return queue(x, rq->reply.status, rq->reply.code, response);
 }
 
 /* ---- Driving libmicrohttpd ---- */
@@ -254,12 +282,22 @@ static enum MHD_Result on_value(void *rq, enum MHD_ValueKind kind, const char *n
     return MHD_YES;
 }
 
+/* Nothing of a stranger's body is waited for, nor an upload by a role that may not store. */
+static bool is_denied_a_body(const request *rq, size_t length)
+{
+    td_code code = rq->cx.error.code;
+    return (code == TD_UNAUTHORIZED || code == TD_FORBIDDEN) &&
+           (length || rq->headers[HEADER_TRANSFER_ENCODING]);
+}
+
 /* A reply from here spares the client sending its body, but costs it the connection. */
 static enum MHD_Result receive_head(exchange *x, const char *method, const char *path)
 {
     request *rq = x->request;
+    begin_visit(x, method, path);
     MHD_get_connection_values(x->connection, MHD_HEADER_KIND, on_value, rq);
     router_match(rq, method, path);
+    visit_note(&x->visit, rq);
     MHD_get_connection_values(x->connection, MHD_GET_ARGUMENT_KIND, on_value, rq);
 
     const char *declared = rq->headers[HEADER_CONTENT_LENGTH];
@@ -268,7 +306,8 @@ static enum MHD_Result receive_head(exchange *x, const char *method, const char 
     if (length)
         td_buffer_room(&x->body, length);
     x->cut_short =
-        td_failed(&rq->cx) && (!fits || length > MOST_DISCARDED || rq->headers[HEADER_EXPECT]);
+        td_failed(&rq->cx) && (!fits || length > MOST_DISCARDED || rq->headers[HEADER_EXPECT] ||
+                               is_denied_a_body(rq, length));
     return x->cut_short ? start(x) : MHD_YES;
 }
 
@@ -286,6 +325,15 @@ static exchange *exchange_new(http *h, struct MHD_Connection *connection)
     return x;
 }
 
+/* With no memory even for the exchange. */
+static enum MHD_Result turn_away(exchange x, const char *method, const char *path)
+{
+    begin_visit(&x, method, path);
+    enum MHD_Result sent = send_no_memory(&x);
+    end_visit(&x);
+    return sent;
+}
+
 /* Called for the head, for each piece of the body, at its end, and again after a suspension. */
 static enum MHD_Result on_request(void *h, struct MHD_Connection *connection, const char *path,
                                   const char *method, const char *version, const char *data,
@@ -295,7 +343,8 @@ static enum MHD_Result on_request(void *h, struct MHD_Connection *connection, co
     exchange *x = *slot;
     if (!x) {
         x = *slot = exchange_new(h, connection);
-        return x ? receive_head(x, method, path) : send_no_memory(connection);
+        return x ? receive_head(x, method, path)
+                 : turn_away((exchange){.http = h, .connection = connection}, method, path);
     }
     if (!*size)
         return x->started ? send_reply(x) : start(x);
@@ -312,6 +361,7 @@ static void on_completed(void *arg, struct MHD_Connection *connection, void **sl
     exchange *x = *slot;
     if (!x)
         return;
+    end_visit(x);
     if (x->cut_short && why == MHD_REQUEST_TERMINATED_COMPLETED_OK) {
         socket_linger(&h->lingerers, h->service->runtime, socket_of(x));
         start_patrol(h);
@@ -321,6 +371,14 @@ static void on_completed(void *arg, struct MHD_Connection *connection, void **sl
     td_free(x);
     *slot = NULL;
     h->exchanges--;
+}
+
+static void on_connection(void *arg, struct MHD_Connection *connection, void **slot,
+                          enum MHD_ConnectionNotificationCode what)
+{
+    (void)connection, (void)slot;
+    http *h = arg;
+    metrics_count_connection(h->service->metrics, what == MHD_CONNECTION_NOTIFY_STARTED);
 }
 
 /* The router decodes, once it has split the path. */
@@ -334,10 +392,20 @@ static size_t leave_escaped(void *arg, struct MHD_Connection *connection, char *
 
 static struct MHD_Daemon *start_daemon(http *h, int listen_fd)
 {
+    const tls *t = &h->service->tls;
+    struct MHD_OptionItem plain[] = {{.option = MHD_OPTION_END}};
+    struct MHD_OptionItem secure[] = {{MHD_OPTION_HTTPS_MEM_CERT, 0, t->chain},
+                                      {MHD_OPTION_HTTPS_MEM_KEY, 0, t->key},
+                                      {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES},
+                                      {.option = MHD_OPTION_END}};
+    /* Turbo leaves out the orderly shutdown, which tells a TLS client that nothing was cut off. */
+    unsigned mode = t->chain ? MHD_USE_TLS : MHD_USE_TURBO;
     /* clang-format off */
-    return MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_TURBO | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
+    return MHD_start_daemon(MHD_USE_EPOLL | mode | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
                             on_request, h,
                             MHD_OPTION_LISTEN_SOCKET, listen_fd,
+                            MHD_OPTION_ARRAY, t->chain ? secure : plain,
+                            MHD_OPTION_NOTIFY_CONNECTION, on_connection, h,
                             MHD_OPTION_NOTIFY_COMPLETED, on_completed, h,
                             MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL,
                             MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,

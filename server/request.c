@@ -7,6 +7,7 @@
 #include "core/base/arith.h"
 #include "proto/gzip.h"
 #include "proto/reply.h"
+#include "server/access.h"
 #include "server/router.h"
 
 /* In nanoseconds. A hand-off to the pool and back costs about as much as the first. */
@@ -43,6 +44,7 @@ request *request_fork(request *rq)
     twin->route = rq->route;
     twin->verb = rq->verb;
     twin->quota = rq->quota;
+    twin->read_only = rq->read_only;
     twin->name = copy_text(cx, &twin->arena, rq->name);
     twin->workspace = copy_text(cx, &twin->arena, rq->workspace);
     for (int id = 0; id < HEADER_COUNT; id++)
@@ -236,7 +238,7 @@ bool request_commit(request *rq, lane needed, step *next)
     c->then = next;
     c->then_lane = needed;
     c->for_writer = store_is_durable(rq->service->store);
-    return request_then(rq, LANE_IO, make_changes) &&
+    return access_may_store(rq) && request_then(rq, LANE_IO, make_changes) &&
            (c->for_writer || turns_join(&rq->cx, &rq->service->turns, &c->turn, &rq->arena,
                                         rq->workspace, (td_names){&whole_workspace, 1}));
 }
@@ -250,7 +252,7 @@ td_buffer *reply_json(request *rq, int status)
 
 bool reply_add_header(request *rq, const char *name, const char *format, ...)
 {
-    char value[128];
+    char value[256];
     va_list args;
     va_start(args, format);
     vsnprintf(value, sizeof value, format, args);
@@ -277,6 +279,7 @@ static void reply_with_error(request *rq)
     td_ctx_clear(cx);
     td_payload_fini(&rq->reply.payload);
     td_put_error(reply_json(rq, td_code_status(error.code)), &error);
+    rq->reply.code = error.code;
     if (error.code == TD_OVERLOADED)
         reply_add_header(rq, "Retry-After", "1");
     if (td_failed(cx))

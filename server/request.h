@@ -11,18 +11,21 @@
 #include "server/service.h"
 
 /* The headers that are read. A repeated one is joined with commas. */
-#define HEADERS(X)                          \
-    X(ACCEPT, "Accept")                     \
-    X(CONTENT_ENCODING, "Content-Encoding") \
-    X(CONTENT_LENGTH, "Content-Length")     \
-    X(CONTENT_TYPE, "Content-Type")         \
-    X(EXPECT, "Expect")                     \
-    X(HOST, "Host")                         \
-    X(IDEMPOTENCY_KEY, "Idempotency-Key")   \
-    X(IF_MATCH, "If-Match")                 \
-    X(IF_NONE_MATCH, "If-None-Match")       \
-    X(ORIGIN, "Origin")                     \
-    X(PREFER, "Prefer")                     \
+#define HEADERS(X)                                       \
+    X(ACCEPT, "Accept")                                  \
+    X(AUTHORIZATION, "Authorization")                    \
+    X(CONTENT_ENCODING, "Content-Encoding")              \
+    X(CONTENT_LENGTH, "Content-Length")                  \
+    X(CONTENT_TYPE, "Content-Type")                      \
+    X(EXPECT, "Expect")                                  \
+    X(HOST, "Host")                                      \
+    X(IDEMPOTENCY_KEY, "Idempotency-Key")                \
+    X(IF_MATCH, "If-Match")                              \
+    X(IF_NONE_MATCH, "If-None-Match")                    \
+    X(ORIGIN, "Origin")                                  \
+    X(PREFER, "Prefer")                                  \
+    X(PREFLIGHT_METHOD, "Access-Control-Request-Method") \
+    X(TRANSFER_ENCODING, "Transfer-Encoding")            \
     X(WORKSPACE, "Tensord-Workspace")
 
 /* Every query parameter. A route lists those that it takes. */
@@ -77,6 +80,7 @@ typedef struct reply_header {
 
 typedef struct reply {
     int status;
+    td_code code;           /* of the error that it tells of */
     const char *media_type; /* NULL if there is no body */
     reply_header *headers;
     const char *notes; /* on how an upload was read, as JSON members, or NULL */
@@ -108,6 +112,7 @@ struct request {
     const char *query[QUERY_COUNT];
     const char *workspace;
     size_t quota; /* the most bytes that the workspace may hold, or 0 for any number */
+    bool read_only;
     td_body body;
 
     /* The handler's progress. */

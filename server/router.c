@@ -18,23 +18,24 @@
 #define DOWNLOAD (Q(FORMAT) | Q(ENCODING))
 #define PAGE (Q(PREFIX) | Q(LIMIT) | Q(AFTER))
 
-static const route routes[] = {
+const route routes[] = {
     {"POST", "/v1/{verb}", call_inline, .parameters = DOWNLOAD, .deferrable = true},
     {"POST", "/v1/graphs/{name}/{verb}", call_graph, .parameters = DOWNLOAD, .deferrable = true},
     {"POST", "/v1/ops/{name}", call_op, .parameters = DOWNLOAD, .deferrable = true},
     {"GET", "/v1/ops", ops_list, .parameters = 0},
 
     {"GET", "/v1/tensors/{name}", tensor_get, .parameters = DOWNLOAD | Q(SLICE) | Q(DATA)},
-    {"PUT", "/v1/tensors/{name}", tensor_put, .parameters = UPLOAD | Q(TTL)},
-    {"PATCH", "/v1/tensors/{name}", tensor_patch, .parameters = UPLOAD | Q(SLICE)},
-    {"DELETE", "/v1/tensors/{name}", tensor_delete, .parameters = 0},
+    {"PUT", "/v1/tensors/{name}", tensor_put, .parameters = UPLOAD | Q(TTL), .stores = true},
+    {"PATCH", "/v1/tensors/{name}", tensor_patch, .parameters = UPLOAD | Q(SLICE), .stores = true},
+    {"DELETE", "/v1/tensors/{name}", tensor_delete, .stores = true},
     {"GET", "/v1/tensors", tensors_list, .parameters = PAGE | Q(FORMAT)},
-    {"POST", "/v1/tensors", tensors_post, .parameters = Q(PREFIX) | Q(FORMAT) | Q(DTYPE) | Q(TTL)},
-    {"DELETE", "/v1/tensors", tensors_delete, .parameters = Q(PREFIX)},
+    {"POST", "/v1/tensors", tensors_post, .parameters = Q(PREFIX) | Q(FORMAT) | Q(DTYPE) | Q(TTL),
+     .stores = true},
+    {"DELETE", "/v1/tensors", tensors_delete, .parameters = Q(PREFIX), .stores = true},
 
     {"GET", "/v1/graphs/{name}", graph_get, .parameters = Q(FORMAT)},
-    {"PUT", "/v1/graphs/{name}", graph_put, .parameters = 0},
-    {"DELETE", "/v1/graphs/{name}", graph_delete, .parameters = 0},
+    {"PUT", "/v1/graphs/{name}", graph_put, .stores = true},
+    {"DELETE", "/v1/graphs/{name}", graph_delete, .stores = true},
     {"GET", "/v1/graphs", graphs_list, .parameters = PAGE},
 
     {"GET", "/v1/jobs/{name}", job_get, .parameters = Q(WAIT), .watches = true},
@@ -43,9 +44,11 @@ static const route routes[] = {
     {"GET", "/v1/jobs", jobs_list, .watches = true},
 
     {"GET", "/v1/status", daemon_status, .parameters = 0},
-    {"GET", "/healthz", daemon_health, .probe = true},
-    {"GET", "/readyz", daemon_readiness, .probe = true},
+    {"GET", "/metrics", daemon_metrics, .watches = true},
+    {"GET", "/healthz", daemon_health, .open = true, .probe = true},
+    {"GET", "/readyz", daemon_readiness, .open = true, .probe = true},
 };
+const size_t route_count = TD_COUNT_OF(routes);
 static const route *const routes_end = routes + TD_COUNT_OF(routes);
 
 #define NAME_OF(id, name) name,
@@ -194,35 +197,49 @@ static bool admit(request *rq, const route *r, const match *m)
     const char *encoding = rq->headers[HEADER_CONTENT_ENCODING];
     if (!r->probe && !r->watches && atomic_load(&rq->service->draining))
         return td_fail(&rq->cx, TD_OVERLOADED, "the daemon is shutting down");
+    if (r->stores && !access_may_store(rq))
+        return false;
     bool encoded = encoding && *encoding && strcasecmp(encoding, "identity") != 0;
     if (encoded && !is_deflated(encoding))
         return td_fail(&rq->cx, TD_UNSUPPORTED_MEDIA_TYPE,
                        "the Content-Encoding \"%s\" is not supported; use gzip", encoding);
     if (m->name && !td_name_check(&rq->cx, m->name, strlen(m->name)))
         return false;
-    rq->route = r;
     rq->name = m->name;
     rq->verb = m->verb;
     if (keys_apply(rq))
         rq->cx.cancel = NULL; /* it outlives a hang-up from the start */
-    return request_then(rq, LANE_IO,
-                        encoded && !r->probe ? request_inflate : router_first_step(rq));
+    return request_then(rq, LANE_IO, encoded && !r->open ? request_inflate : router_first_step(rq));
+}
+
+static const route *find_route(const char *method, const segments *path, match *m)
+{
+    const char *served_as = strcmp(method, "HEAD") == 0 ? "GET" : method;
+    for (const route *r = routes; r < routes_end; r++)
+        if (strcmp(r->method, served_as) == 0 && match_route(r, path, m))
+            return r;
+    return NULL;
 }
 
 void router_match(request *rq, const char *method, const char *raw_path)
 {
     segments path;
-    if (td_failed(&rq->cx) || !access_check(rq) || !split_path(rq, raw_path, &path))
+    match m;
+    if (td_failed(&rq->cx) || !access_check_source(rq))
         return;
-    const char *served_as = strcmp(method, "HEAD") == 0 ? "GET" : method;
-    for (const route *r = routes; r < routes_end; r++) {
-        match m;
-        if (strcmp(r->method, served_as) == 0 && match_route(r, &path, &m)) {
-            admit(rq, r, &m);
-            return;
-        }
+    if (access_is_preflight(rq, method)) {
+        request_then(rq, LANE_IO, access_answer_preflight);
+        return;
     }
-    refuse_route(rq, method, &path, raw_path);
+    if (!split_path(rq, raw_path, &path))
+        return;
+    const route *r = rq->route = find_route(method, &path, &m);
+    if (!access_identify(rq))
+        return;
+    if (r)
+        admit(rq, r, &m);
+    else
+        refuse_route(rq, method, &path, raw_path);
 }
 
 /* The parameter's QUERY_ number, or -1. */
@@ -244,7 +261,7 @@ static int find_parameter(request *rq, const char *name)
 void router_add_parameter(request *rq, const char *name, const char *value)
 {
     td_ctx *cx = &rq->cx;
-    if (td_failed(cx) || (!*name && !*value)) /* as in "?&a=1" */
+    if (td_failed(cx) || !rq->route || (!*name && !*value)) /* a preflight, or "?&a=1" */
         return;
     const char *decoded = url_decode(cx, &rq->arena, name, strlen(name));
     int id = decoded ? find_parameter(rq, decoded) : -1;

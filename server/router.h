@@ -9,10 +9,15 @@ typedef struct route {
     const char *path;   /* {name} matches any segment, and {verb} the name of a verb */
     step *start;
     uint32_t parameters; /* a bit for each QUERY_ that it takes */
+    bool open;           /* it needs no token, and has no workspace */
+    bool stores;         /* always, so a role that may not is spared sending the body */
     bool probe;          /* a health check, which is served while the daemon drains too */
     bool deferrable;     /* it may run as a job */
     bool watches;        /* it starts no work, and is served while the daemon drains too */
 } route;
+
+extern const route routes[];
+extern const size_t route_count;
 
 /* Call these in this order, each as often as it applies, with the text as it came. They do nothing
  * once the request has failed. */

@@ -4,8 +4,12 @@
 
 #include "core/base/runtime.h"
 #include "server/config.h"
+#include "server/cors.h"
+#include "server/metrics.h"
 #include "server/store/store.h"
 #include "server/store/turns.h"
+#include "server/tls.h"
+#include "server/tokens.h"
 
 /* The limits that have no flag. */
 enum {
@@ -22,6 +26,10 @@ typedef struct service {
     td_runtime *runtime;
     store *store;
     turns turns;
+    tokens tokens;
+    cors cors;
+    tls tls;
+    metrics *metrics;
     struct ledger *jobs, *keys; /* the I/O thread's */
     bool loopback;              /* only this machine can connect */
     atomic_bool draining;

@@ -45,15 +45,15 @@ static bool resolve(td_ctx *cx, const config *c, address *out)
     return true;
 }
 
-static void describe(const address *a, listener *out)
+static void describe(const address *a, const char *scheme, listener *out)
 {
     char host[INET6_ADDRSTRLEN];
     bool v6 = a->any.sa_family == AF_INET6;
     int port = ntohs(v6 ? a->v6.sin6_port : a->v4.sin_port);
     uv_ip_name(&a->any, host, sizeof host);
-    snprintf(out->url, sizeof out->url, v6 ? "http://[%s]:%d" : "http://%s:%d", host, port);
+    snprintf(out->url, sizeof out->url, v6 ? "%s://[%s]:%d" : "%s://%s:%d", scheme, host, port);
     if (strcmp(host, "0.0.0.0") == 0 || strcmp(host, "::") == 0)
-        snprintf(out->local_url, sizeof out->local_url, "http://localhost:%d", port);
+        snprintf(out->local_url, sizeof out->local_url, "%s://localhost:%d", scheme, port);
     else
         memcpy(out->local_url, out->url, sizeof out->url);
 }
@@ -63,10 +63,10 @@ bool socket_listen(td_ctx *cx, const config *c, listener *out)
     address a = {0};
     if (!resolve(cx, c, &a))
         return false;
-    if (!(out->loopback = is_loopback(&a)) && !c->no_auth)
+    if (!(out->loopback = is_loopback(&a)) && !c->no_auth && !c->tokens.count && !c->tokens_file)
         return td_fail(cx, TD_FORBIDDEN,
-                       "anyone who can reach %s could read and change everything; pass --no-auth "
-                       "if that is what you want",
+                       "anyone who can reach %s could read and change everything; pass --token "
+                       "or --tokens-file, or --no-auth if that is what you want",
                        c->host);
     socklen_t size = a.any.sa_family == AF_INET6 ? sizeof a.v6 : sizeof a.v4;
     int on = 1, fd = socket(a.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -80,7 +80,7 @@ bool socket_listen(td_ctx *cx, const config *c, listener *out)
         return false;
     }
     out->fd = fd;
-    describe(&a, out);
+    describe(&a, c->tls_cert ? "https" : "http", out);
     return true;
 }
 

@@ -9,7 +9,7 @@
 typedef struct listener {
     int fd;
     bool loopback;
-    char url[96];       /* http://HOST:PORT */
+    char url[96];       /* SCHEME://HOST:PORT */
     char local_url[96]; /* the same, for a client on this machine */
 } listener;
 

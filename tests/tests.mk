@@ -11,6 +11,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 test: ## install what is missing, then run the C tests and the API tests
 	@deploy/install-deps.sh build test
 	@$(MAKE) --output-sync=target --keep-going test-unit
+	@$(MAKE) build/promtool/unpacked
 	@$(MAKE) test-api
 
 test-sanitize: ## the same under AddressSanitizer and UndefinedBehaviorSanitizer

@@ -88,6 +88,8 @@ bool daemon_status(request *rq)
     td_put_text(out, td_isa_name(runtime->isa));
     td_put_key(out, "workers");
     td_put_integer(out, td_pool_workers(runtime->pool));
+    td_put_key(out, "role");
+    td_put_text(out, rq->read_only ? "compute" : "write");
     td_put_key(out, "memory");
     td_put_open(out, '{');
     put_figures(out, memory, TD_COUNT_OF(memory));
@@ -99,6 +101,14 @@ bool daemon_status(request *rq)
     td_put_key(out, "limits");
     put_limits(out, rq->service);
     td_put_close(out, '}');
+    return !td_failed(&rq->cx);
+}
+
+bool daemon_metrics(request *rq)
+{
+    rq->reply.status = 200;
+    rq->reply.media_type = METRICS_MEDIA_TYPE;
+    metrics_write(&rq->reply.payload.text, rq->service->metrics, rq->service->runtime);
     return !td_failed(&rq->cx);
 }
 

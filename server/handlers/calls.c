@@ -1,6 +1,7 @@
 /* Ops and verbs: decode, bind, plan, check, run, store, reply. */
 #include <inttypes.h>
 
+#include "server/access.h"
 #include "server/handlers/common.h"
 #include "server/handlers/compute.h"
 #include "server/handlers/handlers.h"
@@ -146,6 +147,8 @@ static bool decode(request *rq)
     else if (format)
         td_request_read_verb(cx, rq->verb, c->graph ? c->graph->program : NULL, format, &rq->body,
                              &c->what);
+    if (c->what.store_count)
+        access_may_store(rq);
     request_drop_body(rq);
     shorten_deadline(rq, c->what.timeout_ms);
     return request_then(rq, LANE_IO, bind_inputs);

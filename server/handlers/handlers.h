@@ -4,12 +4,12 @@
 
 #include "server/request.h"
 
-step call_inline, call_graph, call_op;                         /* calls.c */
-step tensor_get, tensor_put, tensor_delete;                    /* tensor.c */
-step tensor_patch;                                             /* patch.c */
-step tensors_list, tensors_post, tensors_delete;               /* tensors.c */
-step graph_get, graph_put, graph_delete, graphs_list;          /* graphs.c */
-step job_get, job_result, job_delete, jobs_list;               /* jobs.c */
-step ops_list, daemon_status, daemon_health, daemon_readiness; /* about.c */
+step call_inline, call_graph, call_op;                                         /* calls.c */
+step tensor_get, tensor_put, tensor_delete;                                    /* tensor.c */
+step tensor_patch;                                                             /* patch.c */
+step tensors_list, tensors_post, tensors_delete;                               /* tensors.c */
+step graph_get, graph_put, graph_delete, graphs_list;                          /* graphs.c */
+step job_get, job_result, job_delete, jobs_list;                               /* jobs.c */
+step ops_list, daemon_status, daemon_metrics, daemon_health, daemon_readiness; /* about.c */
 
 #endif

@@ -112,6 +112,7 @@ static void keep_reply(record *r, request *work)
     r->dropped = !replied || !keep_headers(r, work);
     if (r->dropped)
         return;
+    r->code = work->reply.code;
     r->media_type = work->reply.media_type;
     r->payload = work->reply.payload;
     r->payload.text.cx = NULL;
@@ -187,6 +188,7 @@ void record_replay(request *rq, record *r)
                   "within the limit of %zu bytes",
                   r->status, r->account->ledger->limits.bytes);
     rq->reply.status = r->status;
+    rq->reply.code = r->code;
     rq->reply.media_type = r->media_type;
     for (const reply_header *h = r->headers; h; h = h->next)
         reply_add_header(rq, h->name, "%s", h->value);

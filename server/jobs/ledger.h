@@ -33,6 +33,7 @@ struct record {
 
     /* Of the work's reply. Once `dropped`, only the status is left. */
     int status;
+    td_code code;
     const char *media_type;
     reply_header *headers; /* one block */
     td_payload payload;

@@ -8,3 +8,8 @@ test-api: $(BUILD)/tensord $(BUILD)/tests/gradient ## run the API tests (PYTEST_
 $(BUILD)/tests/gradient: client/examples/gradient.c core/tensord.h $(BUILD)/libtensord.a
 	install -D -m 644 core/tensord.h $(@D)/include/core/tensord.h
 	$(LINK) -std=c11 -pedantic $(WARNINGS) -I$(@D)/include -o $@ $< $(BUILD)/libtensord.a $(CORE_LIBS)
+
+# It checks /metrics. Older releases have it in the server's package, which would start a service.
+build/promtool/unpacked:
+	@! command -v apt-get >/dev/null || tests/unpack-debs.sh "$$(dpkg --print-architecture)" $(@D) \
+		$(if $(shell apt-cache show promtool 2>/dev/null | grep ^Filename:),promtool,prometheus)

@@ -199,13 +199,13 @@ class Daemon:
         self.errors = tempfile.TemporaryFile("w+")  # noqa: SIM115 (closed by __exit__)
         self.process = subprocess.Popen(
             [BINARY, "--port", "0", *flags],
-            env=environment(**variables),
+            env=environment(**{"TENSORD_LOG_LEVEL": "error"} | variables),
             stdout=subprocess.PIPE,
             stderr=self.errors,
             text=True,
         )
         line = self.process.stdout.readline()
-        found = re.fullmatch(r"listening on http://\S+:(\d+)\n", line)
+        found = re.fullmatch(r"listening on https?://\S+:(\d+)\n", line)
         if not found:
             self.__exit__()
             raise AssertionError(f"the daemon's first line is {line!r}")

@@ -9,7 +9,7 @@ test-kernels: $(KERNEL_TESTS:%=%.run)
 
 test-neon: ## run the kernel tests for 64-bit Arm, under QEMU
 	@deploy/install-deps.sh build emulation
-	@tests/unit/unpack-arm64.sh $(ARM64_ROOT) libcmocka0 libcmocka-dev libsleef3 libsleef-dev
+	@tests/unpack-debs.sh arm64 $(ARM64_ROOT) libcmocka0 libcmocka-dev libsleef3 libsleef-dev
 	@TEST_ISA=neon $(MAKE) --output-sync=target test-kernels BUILD=$(BUILD)/neon BLAS= \
 		CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar \
 		CPPFLAGS='$(addprefix -isystem $(ARM64_ROOT)/usr/include,/ /aarch64-linux-gnu)' \
