@@ -120,7 +120,7 @@ static bool report(td_ctx *cx, const catalogue *c)
     if (kind == SQLITE_CORRUPT || kind == SQLITE_NOTADB || kind == SQLITE_ERROR)
         return td_fail(cx, TD_STORAGE_FAILED,
                        CATALOGUE_FILE " is damaged (%s), and is left as it is; restore a backup, "
-                                      "or rebuild it with the .recover command of sqlite3",
+                                      "or rebuild it with the .clone command of sqlite3",
                        kind == SQLITE_ERROR ? "its tables are wrong" : sqlite3_errstr(kind));
     bool by_system = (kind == SQLITE_IOERR || kind == SQLITE_CANTOPEN) && c->system_error;
     return td_fail(cx, TD_STORAGE_FAILED, CATALOGUE_FILE ": %s",
