@@ -159,9 +159,10 @@ static void on_timeout(uv_timer_t *timeout)
 }
 
 /* A round moves each connection one step. A timeout of 0 means that there are more steps to take,
- * which the descriptor will not announce. */
+ * which the descriptor will not announce, or else only that a TLS handshake is waiting. */
 static void run(http *h)
 {
+    uint64_t transfers = tls_transfers();
     for (int round = 0; round < ROUNDS_AT_A_TIME; round++) {
         MHD_UNSIGNED_LONG_LONG wait;
         MHD_run(h->daemon);
@@ -173,7 +174,12 @@ static void run(http *h)
             return;
         }
     }
-    uv_idle_start(&h->backlog, on_backlog);
+    if (!h->service->tls.chain || tls_transfers() != transfers) {
+        uv_idle_start(&h->backlog, on_backlog);
+    } else {
+        uv_idle_stop(&h->backlog);
+        uv_timer_start(&h->timeout, on_timeout, PATROL_MILLISECONDS, 0);
+    }
 }
 
 /* ---- Requests that are away ---- */
@@ -376,9 +382,13 @@ static void on_completed(void *arg, struct MHD_Connection *connection, void **sl
 static void on_connection(void *arg, struct MHD_Connection *connection, void **slot,
                           enum MHD_ConnectionNotificationCode what)
 {
-    (void)connection, (void)slot;
+    (void)slot;
     http *h = arg;
-    metrics_count_connection(h->service->metrics, what == MHD_CONNECTION_NOTIFY_STARTED);
+    bool opened = what == MHD_CONNECTION_NOTIFY_STARTED;
+    metrics_count_connection(h->service->metrics, opened);
+    if (opened && h->service->tls.chain)
+        tls_watch(
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session);
 }
 
 /* The router decodes, once it has split the path. */

@@ -3,6 +3,7 @@
 
 #include <gnutls/gnutls.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "server/textfile.h"
 
@@ -60,4 +61,34 @@ bool tls_load(td_ctx *cx, tls *t, const config *c)
 void tls_fini(tls *t)
 {
     td_arena_fini(&t->arena);
+}
+
+static uint64_t transfers;
+
+static ssize_t counted(ssize_t bytes)
+{
+    transfers += bytes >= 0;
+    return bytes;
+}
+
+static ssize_t pull(gnutls_transport_ptr_t fd, void *data, size_t size)
+{
+    return counted(recv((int)(intptr_t)fd, data, size, 0));
+}
+
+static ssize_t push(gnutls_transport_ptr_t fd, const giovec_t *parts, int count)
+{
+    struct msghdr message = {.msg_iov = (struct iovec *)parts, .msg_iovlen = (size_t)count};
+    return counted(sendmsg((int)(intptr_t)fd, &message, MSG_NOSIGNAL));
+}
+
+uint64_t tls_transfers(void)
+{
+    return transfers;
+}
+
+void tls_watch(void *session)
+{
+    gnutls_transport_set_pull_function(session, pull);
+    gnutls_transport_set_vec_push_function(session, push);
 }

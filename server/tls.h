@@ -1,4 +1,4 @@
-/* The certificate and key that HTTPS is served with. */
+/* The certificate and key that HTTPS is served with, and a view of its traffic. */
 #ifndef SERVER_TLS_H
 #define SERVER_TLS_H
 
@@ -17,5 +17,11 @@ typedef struct tls {
 /* From --tls-cert and --tls-key, checked against each other. `t` needs tls_fini either way. */
 bool tls_load(td_ctx *cx, tls *t, const config *c);
 void tls_fini(tls *t);
+
+/* libmicrohttpd takes a connection for ready throughout its handshake, even as it waits for the
+ * client, and asks to be run again at once. This count tells that from real work: it grows whenever
+ * bytes pass on a GnuTLS session that is watched. For the I/O thread only. */
+uint64_t tls_transfers(void);
+void tls_watch(void *session);
 
 #endif

@@ -97,7 +97,9 @@ def test_a_stalled_handshake_costs_no_cpu(secure, connect):
         api.get("/healthz").ok()
         before = cpu_seconds()
         time.sleep(0.4)
-        assert cpu_seconds() - before < 0.1
+        assert cpu_seconds() - before < 0.05
+        api.store("x", np.ones(100_000))
+        assert api.load("x").sum() == 100_000
 
 
 @pytest.mark.parametrize(
