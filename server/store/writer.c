@@ -1,4 +1,4 @@
-/* The writer goes in rounds: a few megabytes for the files of large writes, which take turns, and
+/* The writer goes in rounds: a slice or a few for the files of large writes, which take turns, and
  * then one commit for all that are ready. So a small write waits for a round, not a large write. */
 #include "server/store/writer.h"
 
@@ -12,7 +12,7 @@
 
 enum {
     SLICE_BYTES = 1 << 20,
-    SLICES_IN_ROUND = 4,
+    FILES_IN_ROUND = 4,
     /* A commit takes no more transactions once it has about this much for the catalogue. */
     GROUP_BYTES = 1 << 20,
     ROW_BYTES = 128
@@ -106,14 +106,18 @@ static void admit(writer *w, transaction *t)
     route(w, t);
 }
 
+/* A few files that take one slice each, or one slice of a longer file. */
 static void write_files(writer *w)
 {
     transaction *t;
-    for (int slice = 0; slice < SLICES_IN_ROUND && (t = pop(&w->filing)); slice++) {
+    for (int files = 0; files < FILES_IN_ROUND && (t = pop(&w->filing)); files++) {
         if (td_proceed(t->cx) &&
             disk_write_slice(w->disk, t, t->changes[t->filed].item, SLICE_BYTES) && !t->offset)
             t->filed++;
+        bool unfinished = t->offset != 0;
         route(w, t);
+        if (unfinished)
+            return;
     }
 }
 
