@@ -153,3 +153,8 @@ bool td_inflate(td_ctx *cx, td_body *body)
         *body = (td_body){f.data, f.size, f.data, body->limit};
     return ok;
 }
+
+uint32_t td_crc32(uint32_t crc, const void *bytes, size_t size)
+{
+    return size ? (uint32_t)crc32_z(crc, bytes, size) : crc;
+}

@@ -1,4 +1,4 @@
-/* Bodies with a Content-Encoding of gzip or deflate. */
+/* Bodies with a Content-Encoding of gzip or deflate, and their checksum. */
 #ifndef TD_PROTO_GZIP_H
 #define TD_PROTO_GZIP_H
 
@@ -15,5 +15,8 @@ bool td_inflate(td_ctx *cx, td_body *body);
 
 /* Whether the body may inflate to `size` bytes. Fails with TD_TOO_LARGE. */
 bool td_body_admits(td_ctx *cx, const td_body *body, size_t size);
+
+/* The checksum of gzip and zip. `crc` is that of the bytes before these, or 0. */
+uint32_t td_crc32(uint32_t crc, const void *bytes, size_t size);
 
 #endif

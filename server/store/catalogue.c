@@ -14,11 +14,11 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "core/base/arith.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/shape.h"
+#include "proto/gzip.h"
 
 enum {
     PAGE_BYTES = 4096,
@@ -136,7 +136,7 @@ TD_PRINTF(1) static int64_t crc_of_text(const char *format, ...)
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    return (int64_t)crc32_z(0, (const Bytef *)text, strlen(text));
+    return td_crc32(0, text, strlen(text));
 }
 
 #define NUMBER "%" PRId64 "\n"
@@ -342,7 +342,7 @@ bool catalogue_add(catalogue *c, const char *workspace, shelf on, const item *it
              .expires = it->expires,
              .size = (int64_t)contents.size,
              .file = (int64_t)it->file,
-             .crc = it->file ? it->crc : (int64_t)crc32_z(0, contents.data, contents.size)};
+             .crc = it->file ? it->crc : td_crc32(0, contents.data, contents.size)};
     c->rows_next++;
     c->grows = true;
     if (!add_row(c, &r) || it->file)

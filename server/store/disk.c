@@ -12,8 +12,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
+#include "proto/gzip.h"
 #include "server/log.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "elements are stored as they lie");
@@ -230,7 +230,7 @@ bool disk_write_slice(disk *d, transaction *t, item *it, size_t most)
     const char *bytes = (const char *)it->contents.data + t->offset;
     size_t left = it->contents.size - t->offset, size = left < most ? left : most;
     bool last = size == left;
-    it->crc = (uint32_t)crc32_z(it->crc, (const Bytef *)bytes, size);
+    it->crc = td_crc32(it->crc, bytes, size);
     t->offset += size;
     if ((first && !last && !allocate(t->fd, left)) || !write_all(t->fd, bytes, size) ||
         !(last ? fsync(t->fd) == 0 : push_slice(t->fd)))

@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
 
 #include "core/base/arith.h"
 #include "core/tensor/dtype.h"
+#include "proto/gzip.h"
 #include "server/log.h"
 #include "server/store/graph_format.h"
 
@@ -28,7 +28,7 @@ static bool read_contents(td_ctx *cx, const disk *d, const row *r, void *into)
     if (file ? !disk_read_file(cx, d, file, into, size)
              : !catalogue_read(cx, d->catalogue, r, into))
         return false;
-    return (int64_t)crc32_z(0, into, size) == r->crc ||
+    return td_crc32(0, into, size) == r->crc ||
            td_fail(cx, TD_BAD_FILE, "its contents in %s do not match their checksum",
                    file ? disk_file_path(file).text : CATALOGUE_FILE);
 }

@@ -30,6 +30,7 @@ CONFINED = {
     r"jansson\.h": ("proto/", "server/", "client/"),
     r"zip\.h|zlib\.h": ("proto/",),
     r"uv\.h": ("server/",),
+    r"sqlite3\.h": ("server/store/catalogue",),
     r"microhttpd\.h": ("server/http",),
 }
 
