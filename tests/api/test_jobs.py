@@ -1,4 +1,4 @@
-"""Jobs. No test here depends on a timing: where the order matters, a job runs until it is stopped."""
+"""Jobs. No test depends on a timing: where the order matters, a job runs until it is stopped."""
 
 import gzip
 import io
