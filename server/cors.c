@@ -73,7 +73,7 @@ void cors_put_headers(const cors *c, const char *origin, header_sink *put, void 
         return;
     put(arg, "Access-Control-Allow-Origin", c->any ? "*" : origin);
     put(arg, "Access-Control-Expose-Headers",
-        "Allow, ETag, Location, Preference-Applied, Retry-After, Server-Timing, WWW-Authenticate, "
-        "X-Request-Id");
+        "Allow, ETag, Idempotent-Replayed, Location, Preference-Applied, Retry-After, "
+        "Server-Timing, WWW-Authenticate, X-Request-Id");
     put(arg, "Timing-Allow-Origin", c->any ? "*" : origin);
 }

@@ -185,11 +185,18 @@ static void get_result(request *rq)
     await_job(rq, answer_with_result);
 }
 
+static bool may_cancel(request *rq, const job *j)
+{
+    return !rq->read_only || j->read_only ||
+           td_fail(&rq->cx, TD_FORBIDDEN,
+                   "the token has the role compute, which may not cancel a writer's job");
+}
+
 /* The reply waits until the work has stopped, so that nothing is stored after it. */
 static void cancel(request *rq)
 {
     job *j = find_job(rq);
-    if (!j) {
+    if (!j || !may_cancel(rq, j)) {
         scheduler_resume(rq);
         return;
     }

@@ -150,6 +150,7 @@ static job *job_new(request *rq)
         return NULL;
     memcpy(j->subject, subject, subject_size);
     j->verb = strstr(rq->route->path, "{verb}") ? td_verb_name(rq->verb) : NULL;
+    j->read_only = rq->read_only;
     j->created = unix_time();
     j->record.work->untimed = true;
     j->record.work->once_read = enqueue;

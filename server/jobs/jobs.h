@@ -16,6 +16,7 @@ typedef struct job {
     record record;
     bool accepted;       /* its id has been given out; until then nobody can see it */
     bool cancelled;      /* on request; it may have been too late */
+    bool read_only;      /* it came from a role that may not store */
     double created;      /* Unix time */
     uint64_t started_at; /* 0 while it is queued */
     progress progress;   /* once it has ended */

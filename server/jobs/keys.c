@@ -2,9 +2,11 @@
  * its repeats alike only wait for that copy's reply. */
 #include "server/jobs/keys.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "core/base/arith.h"
+#include "proto/bundle.h"
 #include "server/jobs/jobs.h"
 #include "server/router.h"
 
@@ -79,9 +81,13 @@ static void run_first(request *rq, const char *account_name, const char *name)
     record_start(&k->record, s);
 }
 
+/* Each role has its own keys, so one that only computes can neither read the replies to writers,
+ * nor take their keys, nor push them out. */
 static void look_up(request *rq)
 {
-    const char *name = rq->headers[HEADER_IDEMPOTENCY_KEY], *account_name = rq->workspace;
+    char account_name[TD_MAX_NAME_BYTES + 2];
+    snprintf(account_name, sizeof account_name, "%c%s", rq->read_only ? 'r' : 'w', rq->workspace);
+    const char *name = rq->headers[HEADER_IDEMPOTENCY_KEY];
     key *k = (key *)ledger_find(rq->service->keys, account_name, name);
     if (!k) {
         run_first(rq, account_name, name);

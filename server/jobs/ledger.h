@@ -59,7 +59,7 @@ typedef struct ledger {
     td_map by_name;
     LIST_HEAD(, account) accounts;
     record_list open, ended;
-    size_t open_count, held_count, ended_count, bytes;
+    atomic_size_t open_count, held_count, ended_count, bytes; /* any thread may read these */
     uv_timer_t timer;
 } ledger;
 

@@ -131,3 +131,17 @@ def test_a_repeat_whose_reply_was_dropped_is_a_conflict(start):
         fetch(api, "too much", 1_200_000).fails(409, "conflict", "dropped", "status 200")
         assert_array_equal([fetch(api, key, 375_000).status for key in "abc"], [409, 200, 200])
         assert fetch(modest, "k", 1000).headers["Idempotent-Replayed"]
+
+
+def test_a_compute_token_gains_nothing_from_keys_or_jobs(start, tmp_path):
+    (tmp_path / "tokens").write_text("writer write team\nreader compute team\n")
+    writer, reader = ({"Authorization": f"Bearer {name}"} for name in ("writer", "reader"))
+    with start("--tokens-file", tmp_path / "tokens").client() as api:
+        api.put("/v1/tensors/n", [0], writer).ok()
+        for headers, status in (reader, 403), (writer, 200), (reader, 403):
+            assert api.post("/v1/ops/add", COUNT, KEY | headers).status == status
+        job = submit(api, "/v1/ops/add", COUNT, **reader)
+        assert api.get(f"{job}?wait=60", reader).json()["error"]["code"] == "forbidden"
+        api.delete(job, reader).ok()
+        api.delete(submit(api, "/v1/run", zeros(1), **writer), reader).fails(403, "forbidden")
+        assert api.get("/v1/tensors/n", reader).json()["data"] == [1]
