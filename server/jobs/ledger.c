@@ -246,8 +246,10 @@ static void end(record *r, request *concluded)
     TAILQ_REMOVE(&a->open, r, in_account);
     TAILQ_INSERT_TAIL(&l->ended, r, in_ledger);
     TAILQ_INSERT_TAIL(&a->ended, r, in_account);
-    l->open_count--, a->open_count--;
-    l->ended_count++, a->ended_count++;
+    l->open_count--;
+    a->open_count--;
+    l->ended_count++;
+    a->ended_count++;
 
     const request *work = r->work;
     r->work = NULL;
@@ -363,7 +365,8 @@ record *ledger_open(ledger *l, request *rq, const char *account_name, const char
     request_then(work, LANE_IO, start);
     TAILQ_INSERT_TAIL(&l->open, r, in_ledger);
     TAILQ_INSERT_TAIL(&a->open, r, in_account);
-    l->open_count++, a->open_count++;
+    l->open_count++;
+    a->open_count++;
     watch(l);
     return r;
 }
