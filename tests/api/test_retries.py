@@ -140,8 +140,7 @@ def test_a_compute_token_gains_nothing_from_keys_or_jobs(start, tmp_path):
         api.put("/v1/tensors/n", [0], writer).ok()
         for headers, status in (reader, 403), (writer, 200), (reader, 403):
             assert api.post("/v1/ops/add", COUNT, KEY | headers).status == status
-        job = submit(api, "/v1/ops/add", COUNT, **reader)
-        assert api.get(f"{job}?wait=60", reader).json()["error"]["code"] == "forbidden"
-        api.delete(job, reader).ok()
+        api.post("/v1/ops/add", COUNT, ASYNC | reader).fails(403, "forbidden")
+        api.delete(submit(api, "/v1/run", zeros(1), **reader), reader).ok()
         api.delete(submit(api, "/v1/run", zeros(1), **writer), reader).fails(403, "forbidden")
         assert api.get("/v1/tensors/n", reader).json()["data"] == [1]
