@@ -96,6 +96,12 @@ void td_csv_pass_row(td_csv_cursor *cursor)
     while (cursor->in_row);
 }
 
+bool td_csv_is_comment(td_text first, char delimiter)
+{
+    size_t size = td_text_size(first);
+    return size && *first.at == '#' && (size > 1 ? first.at[1] == ' ' : delimiter == ' ');
+}
+
 char *td_csv_text(td_ctx *cx, td_arena *arena, td_csv_cell cell)
 {
     char *start = td_arena_alloc(cx, arena, td_text_size(cell.text) + 1, 2), *to = start;

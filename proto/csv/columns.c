@@ -11,27 +11,17 @@
 
 #define NAMED_TWICE SIZE_MAX
 
-/* R's write.table leaves the names of rows, which it quotes, without a cell in the header. */
-static bool lacks_index_name(const td_csv_table *t)
-{
-    if (t->first == t->sample.items + t->sample.count || t->first->extent != t->header->cells + 1)
-        return false;
-    td_csv_cursor header = t->header->start, data = t->first->start;
-    return td_csv_next(&header).quoted && td_csv_next(&data).quoted;
-}
-
 static bool read_names(td_csv_table *t)
 {
     td_csv_cursor cursor = t->header ? t->header->start : t->data;
-    bool shifted = t->header && lacks_index_name(t);
-    t->width += shifted;
     if (!(t->columns = TD_NEW(t->cx, &t->arena, td_csv_column, (size_t)t->width)))
         return false;
     for (int64_t i = 0; i < t->width; i++) {
         t->columns[i].place = TD_CSV_UNUSED;
         if (!t->header)
             continue;
-        const char *name = shifted && !i ? "" : td_csv_text(t->cx, &t->arena, td_csv_next(&cursor));
+        const char *name =
+            t->has_row_names && !i ? "" : td_csv_text(t->cx, &t->arena, td_csv_next(&cursor));
         if (!name)
             return false;
         /* numpy.savetxt writes the header as a comment. */
@@ -46,7 +36,7 @@ static void find_void_columns(td_csv_table *t)
     for (int64_t i = 0; i < t->width; i++)
         if (!*t->columns[i].name)
             t->columns[i].place = TD_CSV_VOID;
-    for (const td_csv_row *row = t->first; row < t->sample.items + t->sample.count; row++) {
+    for (const td_csv_row *row = t->first; row < td_csv_sample_end(t); row++) {
         td_csv_cursor cursor = row->start;
         for (int64_t i = 0; i < row->extent && i < t->width; i++)
             if (td_text_size(td_csv_next(&cursor).text))
@@ -65,9 +55,10 @@ static void choose_all(td_csv_table *t)
     if (t->header)
         find_void_columns(t);
     for (int64_t i = 0; i < t->width; i++) {
+        bool unnamed = is_index_name(t->columns[i].name) || (!i && t->has_row_names);
         if (t->columns[i].place == TD_CSV_VOID)
             td_csv_note_skipped(t, "column", i, "empty");
-        else if (!i && t->width > 1 && is_index_name(t->columns[i].name))
+        else if (unnamed && !t->chosen && i + 1 < t->width)
             td_csv_note_skipped(t, "column", i, "index");
         else
             t->columns[i].place = t->chosen++;

@@ -45,6 +45,7 @@ static bool read_options(td_csv_table *t, const td_csv_options *o)
     t->has_header = (td_csv_choice)look_up(cx, o->header, truths, "header must be true or false");
     t->missing_is_nan = look_up(cx, o->missing, fillers, "missing must be nan");
     t->has_skip = o->skip != NULL;
+    t->picked = o->column ? o->column : o->columns;
     if (o->skip && (!*o->skip || o->skip[strspn(o->skip, "0123456789")]))
         td_report(cx, TD_BAD_REQUEST, "skip must be a number of rows, not \"%.64s\"", o->skip);
     if (o->column && o->columns)

@@ -18,6 +18,10 @@ typedef struct site {
 typedef struct census {
     int64_t rows;
     int64_t gaps;     /* rows of empty cells since the last that had any */
+    int64_t passed;   /* rows of empty cells that are not read as NaN */
+    int64_t blanks;   /* those of them above the last row of data */
+    int64_t extent;   /* of the longest row */
+    site footer;      /* where the notes under the table start */
     site doubtful[2]; /* the first cells like 1.234 and like 1,234 */
     int64_t totals, last_total_row, last_row;
 } census;
@@ -102,10 +106,35 @@ static emptiness emptiness_of(const td_csv_table *t, td_csv_cell last, int64_t c
     return t->missing_is_nan && cells >= t->width ? GAP : BLANK;
 }
 
+/* A comment, or a line of text that stands apart from the rows above and cannot be one of them. */
+static bool is_footer(const td_csv_table *t, const census *c, site first, int64_t extent,
+                      bool has_gaps)
+{
+    if (!c->rows || first.column)
+        return false;
+    return td_csv_is_comment(first.text, t->data.delimiter) ||
+           (extent == 1 && t->width > 1 && !has_gaps && first.row > c->last_row + 1 &&
+            td_csv_kind_of(first.text) == TD_CSV_TEXT);
+}
+
+static bool add_row(td_csv_table *t, census *c, int64_t row, int64_t extent)
+{
+    if (c->footer.row)
+        return refuse(t, TD_BAD_FILE, c->footer,
+                      "stands between rows of numbers; send one table at a time");
+    c->blanks = c->passed;
+    c->rows += c->gaps + 1;
+    c->gaps = 0;
+    c->last_row = row;
+    c->extent = td_max(c->extent, extent);
+    return true;
+}
+
 static bool count_row(td_csv_table *t, td_csv_cursor *cursor, census *c)
 {
     int64_t cells = 0, extent = 0;
     td_csv_cell cell;
+    site first = {0};
     do {
         cell = td_csv_next(cursor);
         site at = {cell.text, cursor->row, cells++};
@@ -119,22 +148,26 @@ static bool count_row(td_csv_table *t, td_csv_cursor *cursor, census *c)
                           "is in a column that was empty so far; give columns=");
         if (place >= 0 && !t->decimal)
             weigh_marks(t, c, at);
-        if (!extent && is_total(cell.text)) {
-            c->totals++;
-            c->last_total_row = at.row;
-        }
+        first = extent ? first : at;
         extent = cells;
     } while (cursor->in_row);
-    if (extent && (cells < t->width || extent > t->width))
-        return refuse_length(t, cursor->row, cells < t->width ? cells : extent);
-    if (!extent && emptiness_of(t, cell, cells) != MISSING) {
-        c->gaps += emptiness_of(t, cell, cells) == GAP;
+    if (!extent) {
+        emptiness kind = emptiness_of(t, cell, cells);
+        c->gaps += kind == GAP;
+        c->passed += kind == BLANK && cells >= t->width;
+        return kind != MISSING || add_row(t, c, cursor->row, 1);
+    }
+    if (is_footer(t, c, first, extent, t->missing_is_nan && cells >= t->width)) {
+        c->footer = c->footer.row ? c->footer : first;
         return true;
     }
-    c->rows += c->gaps + 1;
-    c->gaps = 0;
-    c->last_row = cursor->row;
-    return true;
+    if (is_total(first.text)) {
+        c->totals++;
+        c->last_total_row = first.row;
+    }
+    return add_row(t, c, cursor->row, extent) &&
+           ((cells >= t->width && extent <= t->width) ||
+            refuse_length(t, cursor->row, cells < t->width ? cells : extent));
 }
 
 static bool read_cell(td_csv_table *t, site at, td_dtype dtype, void *to)
@@ -193,18 +226,37 @@ static bool read_row(td_csv_table *t, td_csv_cursor *cursor, td_dtype dtype, cha
     return !td_failed(t->cx);
 }
 
+/* With no header to tell, a last column of missing values looks like a delimiter after each row. */
+static bool check_last_column(td_csv_table *t, const census *c)
+{
+    return t->header || t->picked || c->extent >= t->width ||
+           td_fail(t->cx, TD_BAD_FILE,
+                   "column %" PRId64 " is empty in every row, so it may be missing values or no "
+                   "column at all; give columns= with or without it",
+                   t->width - 1);
+}
+
+static void leave_out_extras(td_csv_table *t, census *c)
+{
+    if (c->blanks)
+        td_csv_note_skipped(t, "rows", c->blanks, "empty");
+    if (c->totals == 1 && c->last_total_row == c->last_row && c->rows > 2) {
+        td_csv_note_skipped(t, "row", c->last_row, "total");
+        c->rows--;
+    }
+    if (c->footer.row)
+        td_csv_note_skipped(t, "row", c->footer.row, "footer");
+}
+
 td_tensor *td_csv_read_data(td_csv_table *t, td_dtype dtype, bool as_vector)
 {
     census c = {0};
     td_csv_cursor cursor = t->data;
     while (td_csv_has_row(&cursor) && count_row(t, &cursor, &c))
         ;
-    if (td_failed(t->cx) || !settle_decimal(t, &c))
+    if (td_failed(t->cx) || !settle_decimal(t, &c) || !check_last_column(t, &c))
         return NULL;
-    if (c.totals == 1 && c.last_total_row == c.last_row && c.rows > 2) {
-        td_csv_note_skipped(t, "row", c.last_row, "total");
-        c.rows--;
-    }
+    leave_out_extras(t, &c);
     td_tensor *tensor =
         td_tensor_new(t->cx, dtype, &(td_shape){as_vector ? 1 : 2, {c.rows, t->chosen}}, NULL);
     size_t row_bytes = (size_t)t->chosen * td_dtype_size(dtype);

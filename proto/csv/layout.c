@@ -2,38 +2,21 @@
  * left out: any other doubtful row is data, where a bad cell gets its error. */
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 #include "core/base/arith.h"
 #include "proto/csv/table.h"
 
-enum {
-    EARLIEST_YEAR = 1800,
-    LATEST_YEAR = 2200
-};
-
-static const td_csv_row *sample_end(const td_csv_table *t)
-{
-    return t->sample.items + t->sample.count;
-}
-
-static td_csv_cell first_cell(const td_csv_row *row)
-{
-    td_csv_cursor cursor = row->start;
-    return td_csv_next(&cursor);
-}
-
 static bool is_comment(const td_csv_row *row)
 {
-    td_text text = first_cell(row).text;
-    size_t size = td_text_size(text);
-    return size && *text.at == '#' && (size > 1 ? text.at[1] == ' ' : row->start.delimiter == ' ');
+    return td_csv_is_comment(td_csv_first_cell(row).text, row->start.delimiter);
 }
 
 /* A row that shows which columns hold numbers: the first of those with the most, or NULL. */
 static const td_csv_row *find_model(const td_csv_table *t)
 {
     const td_csv_row *model = NULL;
-    for (const td_csv_row *row = t->sample.items; row < sample_end(t); row++)
+    for (const td_csv_row *row = t->sample.items; row < td_csv_sample_end(t); row++)
         if (row->values > (model ? model->values : 0) && !is_comment(row))
             model = row;
     return model;
@@ -62,58 +45,9 @@ static bool can_be_header(const td_csv_row *row, const td_csv_row *model)
 {
     if (is_comment(row) && row->cells != model->cells)
         return false;
+    if (row->texts && row->cells == 1 && model->cells == 2 && td_csv_is_labelled(model))
+        return td_csv_first_cell(row).quoted;
     return !row->values && (row->texts > 1 || row->extent >= model->extent) && clashes(row, model);
-}
-
-/* The first of a row's numbers if they count up by one, and otherwise -1. */
-static int64_t counts_from(const td_csv_row *row)
-{
-    td_csv_cursor cursor = row->start;
-    int64_t first = -1, count = 0, value;
-    do {
-        td_text text = td_csv_next(&cursor).text;
-        if (td_csv_kind_of(text) != TD_CSV_NUMBER)
-            continue;
-        if (td_csv_contains(text, '.') || !td_csv_read_number(text, '.', TD_INT64, &value) ||
-            value < 0 || value > INT32_MAX || (count && value != first + count))
-            return -1;
-        first = count++ ? first : value;
-    } while (cursor.in_row);
-    return first;
-}
-
-static bool is_all_fractions(const td_csv_row *row)
-{
-    td_csv_cursor cursor = row->start;
-    do {
-        td_text text = td_csv_next(&cursor).text;
-        if (td_csv_kind_of(text) == TD_CSV_NUMBER && !td_csv_contains(text, '.') &&
-            !td_csv_contains(text, ','))
-            return false;
-    } while (cursor.in_row);
-    return row->numbers > 0;
-}
-
-/* pandas names columns 0, 1, 2 unless told otherwise, and people name them by year. */
-static bool detect_numbered_header(td_csv_table *t)
-{
-    const td_csv_row *row = t->first;
-    if (row + 1 == sample_end(t))
-        return true;
-    int64_t from = counts_from(row);
-    bool years = from >= EARLIEST_YEAR && from <= LATEST_YEAR;
-    if (from != 0 && !years)
-        return true;
-    if (!td_text_size(first_cell(row).text) && td_text_size(first_cell(row + 1).text) &&
-        row->numbers + 1 == row->cells) {
-        t->header = t->first++;
-        return true;
-    }
-    return row->numbers < 2 || !((years && row->texts) || is_all_fractions(row + 1)) ||
-           td_fail(t->cx, TD_BAD_FILE,
-                   "row %" PRId64 " counts up from %" PRId64
-                   ", so it may be names or data; give header=true or header=false",
-                   row->start.row + 1, from);
 }
 
 /* A header may have a row of groups above it, or a row of units below. The fullest is the one. */
@@ -139,7 +73,7 @@ static bool place_doubtful_header(td_csv_table *t, const td_csv_row *model)
     if (t->has_header != TD_CSV_DETECT)
         return true;
     if (!model || !clashes(row, model))
-        return detect_numbered_header(t);
+        return td_csv_detect_numbered_header(t);
     return td_fail(t->cx, TD_BAD_FILE,
                    "row %" PRId64 " has numbers, but also text in a column of numbers; give "
                    "header=true if it is the header, skip=%" PRId64
@@ -169,6 +103,29 @@ static const td_csv_row *above_spoilt_rows(const td_csv_table *t, const td_csv_r
     return row;
 }
 
+static bool is_picked(const td_csv_table *t, const td_csv_row *row)
+{
+    td_text name = td_csv_first_cell(row).text;
+    return t->picked && strlen(t->picked) == td_text_size(name) &&
+           strncasecmp(t->picked, name.at, td_text_size(name)) == 0;
+}
+
+/* In one column, a title right above a header looks just like a header right above a bad cell. */
+static bool check_lone_header(td_csv_table *t, const td_csv_row *model)
+{
+    const td_csv_row *row = t->header;
+    if (!row || row == t->sample.items || model->extent > 1 || is_picked(t, row))
+        return true;
+    const td_csv_row *above = row - 1;
+    if (above->start.row + 1 != row->start.row || is_comment(above) || is_comment(row))
+        return true;
+    return td_fail(t->cx, TD_BAD_FILE,
+                   "row %" PRId64
+                   " is a header under a title, or a cell that is not a number; give "
+                   "skip=%" PRId64 " if it is the header",
+                   row->start.row + 1, row->start.row);
+}
+
 /* Walks up from the first row that is plainly data, to a header or to the top. */
 static bool place_header(td_csv_table *t, const td_csv_row *model)
 {
@@ -179,7 +136,7 @@ static bool place_header(td_csv_table *t, const td_csv_row *model)
             row = above_spoilt_rows(t, row, model);
             t->header = t->has_header == TD_CSV_NO ? NULL : fullest_header(t, row);
             t->first = t->header ? row + 1 : row;
-            return true;
+            return check_lone_header(t, model);
         }
         if (row->values && !is_comment(row))
             t->first = row;
@@ -197,13 +154,17 @@ static bool place_header_at_top(td_csv_table *t, const td_csv_row *model)
     return true;
 }
 
-/* Empty cells at the ends of all rows are not a column. */
+/* Empty cells at the ends of all rows are not a column, unless they may be missing values. */
 static void find_width(td_csv_table *t)
 {
-    int64_t extent = 0;
-    for (const td_csv_row *row = t->first; row < sample_end(t); row++)
-        extent = td_max(extent, row->extent);
     const td_csv_row *top = t->header ? t->header : t->first;
+    int64_t extent = 0, fewest = top->cells;
+    for (const td_csv_row *row = t->first; row < td_csv_sample_end(t); row++) {
+        extent = td_max(extent, row->extent);
+        fewest = td_min(fewest, row->cells);
+    }
+    if (!t->header && t->missing_is_nan)
+        extent = td_max(extent, fewest);
     t->width = td_max(top->extent, td_min(top->cells, extent));
     if (top->cells > t->width)
         td_csv_note_skipped(t, "column", t->width, "empty");
@@ -230,5 +191,7 @@ bool td_csv_find_layout(td_csv_table *t)
     if (t->header)
         td_csv_pass_row(&t->data);
     find_width(t);
+    t->has_row_names = td_csv_detect_row_names(t);
+    t->width += t->header && t->has_row_names;
     return !td_failed(t->cx);
 }

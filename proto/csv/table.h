@@ -43,6 +43,7 @@ typedef struct td_csv_table {
     char decimal;
     td_csv_choice has_header;
     bool has_skip, missing_is_nan;
+    const char *picked; /* the text of `column=` or `columns=`, or NULL */
 
     /* The layout. */
     td_csv_sample sample;
@@ -50,16 +51,33 @@ typedef struct td_csv_table {
     const td_csv_row *first;  /* of the data; the end of the sample if there is none */
     td_csv_cursor data;
     int64_t width;
+    bool has_row_names; /* in the first column, which the header, if any, has no cell for */
 
     td_csv_column *columns; /* `width` of them */
     int64_t chosen;
 } td_csv_table;
+
+static inline const td_csv_row *td_csv_sample_end(const td_csv_table *table)
+{
+    return table->sample.items + table->sample.count;
+}
+
+static inline td_csv_cell td_csv_first_cell(const td_csv_row *row)
+{
+    td_csv_cursor cursor = row->start;
+    return td_csv_next(&cursor);
+}
 
 /* Replaces the sample with one that starts at `from`. */
 bool td_csv_take_sample(td_csv_cursor from, td_csv_sample *sample);
 
 bool td_csv_find_delimiter(td_csv_table *table);
 bool td_csv_find_layout(td_csv_table *table);
+/* Parts of that, for a row of numbers at the top and for the first column. */
+bool td_csv_detect_numbered_header(td_csv_table *table);
+bool td_csv_detect_row_names(const td_csv_table *table);
+/* Whether the row starts as R writes a row's name: in quotes, before a cell that is not. */
+bool td_csv_is_labelled(const td_csv_row *row);
 bool td_csv_choose_columns(td_csv_table *table, const td_csv_options *options);
 td_tensor *td_csv_read_data(td_csv_table *table, td_dtype dtype, bool as_vector);
 

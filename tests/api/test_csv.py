@@ -85,6 +85,22 @@ def test_every_dialect_gives_the_same_table(api, rng, delimiter, decimal):
         ("a,b\nNA,\n,\n1,#N/A\n,\n", "missing=nan", [[NAN, NAN], [NAN, NAN], [1, NAN]]),
         ('y\n""\n1\n\n""\n', "missing=nan&column=y", [NAN, 1, NAN]),
         ("k,a\np,\nq,1\n", "missing=nan&column=a", [NAN, 1]),
+        ("a b\n1 1.5 2\n2 3 4\n", "", SQUARE),
+        ("a\tb\np\t1.5\t2\nq\t3\t4\n", "", SQUARE),
+        ("a,b\n0,1.5,2\n1,3,4\n", "", SQUARE),
+        ('"1" 1.5 2\n"2" 3 4\n', "", SQUARE),
+        ('"x"\n"1" 1.5\n"2" 2\n', "column=x", [1.5, 2]),
+        ('"a"\t"b"\n"1"\t1\t\n"2"\t2\t3\n', "missing=nan", [[1, NAN], [2, 3]]),
+        (",,a,b\n1,7,1.5,2\n1,8,3,4\n", "", SQUARE),
+        (",400,410\n0,1.5,2\n1,3,4\n", "", SQUARE),
+        ("1.5 2\n3 4\n# the end of run 5\n", "", SQUARE),
+        ("a,b\n1.5,2\n3,4\n,\nSource: us,\nMay\n", "", SQUARE),
+        ("k,a\np,1\n\nq,\n", "missing=nan&column=a", [1, NAN]),
+        ("Title\ny\n1.5\n", "column=y", [1.5]),
+        ("Title\ny\n1.5\n", "skip=1", [[1.5]]),
+        ("0\n0.5\n1\n1.5\n", "", [[0], [0.5], [1], [1.5]]),
+        ("1,\n3,\n", "missing=nan&columns=0,1", [[1, NAN], [3, NAN]]),
+        ("1,\n" * 300 + "3,4\n", "missing=nan", [[1, NAN]] * 300 + [[3, 4]]),
         ("a,b\n", "header=true", np.zeros((0, 2))),
     ],
 )
@@ -102,6 +118,14 @@ def test_a_file_is_read_as_it_was_meant(api, text, query, want):
         ("a,b\n1,x\n3,4\n", "", ['row 2, column "b": "x"']),
         ("a,b\n1,2\na,b\n3,4\n", "", ['row 3, column "a"']),
         ("y\n#DIV/0!\n1\n", "", ['row 2, column "y"']),
+        ("y\nabout 1.5\n2\n3\n", "", ["row 2", "not a number", "skip=1"]),
+        ("1,\n3,\n", "missing=nan", ["column 1", "columns="]),
+        (",5\n7,2\n", "", ["header=true", "missing=nan"]),
+        ("0\n1.5\n2.0\n3.25\n", "", ["header=true"]),
+        ("0,1,2\n5,7.5,1\n", "", ["header=true"]),
+        ("0,1,2,3,4\n5,7,1,9,2\n", "", ["header=true"]),
+        ("a,b\n1,2\n\nRun 2\n3,4\n", "", ['row 4, column "a": "Run 2"']),
+        ("a,b\n1,5,2\n3,5,4\n", "", ["3 cells"]),
         ("a,b\n5%,-\n1,2\n", "", ['row 2, column "a"']),
         ("# a,1\nb,x\n", "skip=0", ["row 1, column 0"]),
         ("a,b\n1,2\n3,\n", "", ["row 3", "missing=nan"]),
@@ -153,6 +177,10 @@ def test_the_reply_says_what_was_read(api):
         {"row": 7, "why": "total"},
     ]
     assert upload(api, "1,2,\n3,4,\n").json()["skipped"] == [{"column": 2, "why": "empty"}]
+    assert upload(api, "1,2\n,\n3,4\n,\nby us\n").json()["skipped"] == [
+        {"rows": 1, "why": "empty"},
+        {"row": 5, "why": "footer"},
+    ]
     body, headers = gzip.compress(b"u;v\n8;9\n"), {"Content-Encoding": "gzip"}
     reply = api.patch("/v1/tensors/x?slice=1:&format=csv", body, headers).ok().json()
     assert reply["columns"] == ["u", "v"]
