@@ -13,8 +13,22 @@
 
 enum {
     STEP_BYTES = 256 << 10,
-    /* libzip holds the directory outside the budgeted heap, so its size has a limit of its own. */
-    MAX_DIRECTORY_BYTES = 16 << 20
+    MAX_DIRECTORY_BYTES = 16 << 20,
+    /* The least that an entry takes in the directory. */
+    RECORD_BYTES = 46,
+    /* The most that libzip allocates for a byte of it: 48 for an extra field of 4. */
+    OVERHEAD = 12
+};
+
+/* The records at an archive's end, after PKWARE's APPNOTE.TXT: their sizes, and their fields. */
+enum {
+    END_BYTES = 22,
+    END_COUNT_AT = 10,
+    LOCATOR_BYTES = 20,
+    LOCATOR_OFFSET_AT = 8,
+    END64_BYTES = 56,
+    END64_COUNT_AT = 32,
+    TAIL_BYTES = (64 << 10) + END_BYTES + LOCATOR_BYTES
 };
 
 /* The body as libzip's source, through which even its longest call can be stopped. */
@@ -23,7 +37,9 @@ typedef struct archive {
     const td_body *body;
     size_t offset, served;
     zip_error_t error;
-    zip_t *zip; /* NULL while the directory is being read */
+    zip_t *zip;    /* NULL while the directory is being read */
+    void *deposit; /* never touched: it holds libzip's place in the budget */
+    size_t paid;   /* the bytes of directory that it covers */
 } archive;
 
 static bool recognise(const td_body *body)
@@ -32,12 +48,51 @@ static bool recognise(const td_body *body)
            (memcmp(body->data, "PK\3\4", 4) == 0 || memcmp(body->data, "PK\5\6", 4) == 0);
 }
 
+/* libzip has no hook for its allocations, so the budget is charged for them beforehand. */
+static bool pay_for_directory(archive *a, size_t bytes)
+{
+    if (bytes > MAX_DIRECTORY_BYTES)
+        return td_fail(a->cx, TD_TOO_LARGE, "the list of entries is above the limit of %d bytes",
+                       MAX_DIRECTORY_BYTES);
+    if (bytes <= a->paid)
+        return true;
+    td_free(a->deposit);
+    a->paid = bytes + bytes / 4;
+    return (a->deposit = td_alloc(a->cx, a->paid * OVERHEAD)) != NULL;
+}
+
+static size_t field(const char *at, size_t width)
+{
+    size_t value = 0;
+    memcpy(&value, at, width);
+    return value;
+}
+
+static size_t stated_by(const td_body *body, const char *end)
+{
+    if (end - body->data < END64_BYTES + LOCATOR_BYTES ||
+        memcmp(end - LOCATOR_BYTES, "PK\6\7", 4) != 0)
+        return field(end + END_COUNT_AT, 2);
+    size_t offset = field(end - LOCATOR_BYTES + LOCATOR_OFFSET_AT, 8);
+    return offset <= body->size - END64_BYTES ? field(body->data + offset + END64_COUNT_AT, 8) : 0;
+}
+
+/* libzip tries each thing in the tail that looks like an end record, and makes room for as many
+ * entries as that states before it reads any. */
+static size_t stated_entries(const td_body *body)
+{
+    const char *end = body->data + body->size, *at = end - td_min((int64_t)body->size, TAIL_BYTES);
+    size_t count = 0;
+    for (; (at = memmem(at, (size_t)(end - at), "PK\5\6", 4)) && end - at >= END_BYTES; at++)
+        count = td_size_add(count, stated_by(body, at));
+    return count;
+}
+
 static zip_int64_t serve_bytes(archive *a, void *to, size_t wanted)
 {
     size_t left = a->body->size - a->offset, size = wanted < left ? wanted : left;
-    if (!a->zip && (a->served += size) > MAX_DIRECTORY_BYTES)
-        td_report(a->cx, TD_TOO_LARGE, "the list of entries is above the limit of %d bytes",
-                  MAX_DIRECTORY_BYTES);
+    if (!a->zip)
+        pay_for_directory(a, a->served += size);
     if (!td_proceed(a->cx)) {
         zip_error_set(&a->error, ZIP_ER_READ, 0);
         return -1;
@@ -89,6 +144,8 @@ static bool open_archive(archive *a)
 {
     if (!recognise(a->body))
         return td_fail(a->cx, TD_BAD_FILE, "the body does not start as a zip archive does");
+    if (!pay_for_directory(a, td_size_mul(stated_entries(a->body), RECORD_BYTES)))
+        return false;
     zip_error_t error;
     zip_error_init(&error);
     zip_source_t *source = zip_source_function_create(serve, a, &error);
@@ -225,6 +282,7 @@ static bool read_npz(td_ctx *cx, td_body *body, td_arity arity, const td_hint *h
     if (open_archive(&a))
         read_entries(&a, out);
     zip_discard(a.zip);
+    td_free(a.deposit);
     zip_error_fini(&a.error);
     td_error_prefix(cx, "npz: ");
     return !td_failed(cx);

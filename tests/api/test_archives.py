@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import struct
 import zipfile
 import zlib
 
@@ -98,6 +99,38 @@ def test_bad_npz_stores_nothing(api):
     assert api.get("/v1/tensors").json()["tensors"] == []
     api.put("/v1/tensors/h?dtype=bfloat16", [1]).ok()
     api.get("/v1/tensors?format=npz").fails(406, "not_acceptable", "bfloat16")
+
+
+def test_zip64_and_streamed_archives_are_read(api, monkeypatch):
+    class Pipe(io.BytesIO):
+        def seek(self, *_):
+            raise OSError
+
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 0)
+    for file in [io.BytesIO(), Pipe()]:
+        np.savez_compressed(file, a=np.eye(2), b=np.arange(3))
+        assert b"PK\6\6" in file.getvalue()
+        api.post("/v1/tensors", file.getvalue()).ok()
+        assert api.load("b").tolist() == [0, 1, 2]
+        api.delete("/v1/tensors/b").ok()
+
+
+def test_a_long_list_of_entries_is_paid_for_or_refused(start):
+    def stating(count):
+        end64 = struct.pack("<4sQ12x4Q", b"PK\6\6", 44, count, count, 0, 0)
+        return b"PK\3\4" + end64 + struct.pack("<4sIQI4s18x", b"PK\6\7", 0, 4, 1, b"PK\5\6")
+
+    folder = zipfile.ZipInfo("d/")
+    folder.extra = b"\xfe\xca\0\0" * 16000  # each empty field costs libzip an allocation
+    one = to_zip([(folder, "")])
+    at, end = one.index(b"PK\1\2"), one.index(b"PK\5\6")
+    tail = struct.pack("<4s4x2H2I2x", b"PK\5\6", 100, 100, 100 * (end - at), at)
+    with start("--max-memory", "64M").client() as api:
+        api.post("/v1/tensors", one).ok()
+        assert api.post("/v1/tensors", one[:at] + one[at:end] * 100 + tail).status in (503, 507)
+        api.post("/v1/tensors", stating(10**9)).fails(413, "too_large", "list of entries")
+        ends = struct.pack("<4s4x2H10x", b"PK\5\6", 65535, 65535) * 2000
+        api.post("/v1/tensors", ends).fails(413, "too_large", "list of entries")
 
 
 def test_any_body_may_be_gzip(api, rng):
