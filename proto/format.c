@@ -218,6 +218,15 @@ static bool apply_hint(td_ctx *cx, const td_hint *hint, td_entry *entry)
     return !hint->has_dtype || (entry->tensor = td_to_dtype(cx, entry->tensor, hint->dtype));
 }
 
+/* JSON is what a body with no type is taken for, so the fault may be that it is something else. */
+static bool doubt_json(td_ctx *cx, const td_body *body)
+{
+    if (cx->error.code == TD_BAD_JSON && body->size && !memchr(body->data, '[', body->size) &&
+        !memchr(body->data, '{', body->size))
+        td_error_prefix(cx, "the body is taken as JSON, for want of format=csv or format=raw: ");
+    return false;
+}
+
 bool td_format_read(td_ctx *cx, const td_format *format, td_body *body, td_arity arity,
                     const td_hint *hint, td_bundle *out)
 {
@@ -233,7 +242,7 @@ bool td_format_read(td_ctx *cx, const td_format *format, td_body *body, td_arity
                        "the query has options for CSV, but the body is taken as %s; add format=csv",
                        format->name);
     if (!format->read(cx, body, arity, hint, out))
-        return false;
+        return arity == TD_ONE && doubt_json(cx, body);
     if (arity == TD_ONE && out->entries.count != 1)
         return td_fail(
             cx, TD_BAD_FILE,

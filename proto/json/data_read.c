@@ -172,8 +172,9 @@ static bool refuse_element(const survey *s)
         return td_fail(s->cx, TD_BAD_TENSOR,
                        "%s is %.*s, but the first element is %s; give a dtype to mix them",
                        position.text, length, s->at, is_number ? "a bool" : "a number");
+    bool missing = *s->at == 'n' || (length == 4 && memcmp(s->at, "\"NA\"", 4) == 0); /* R's */
     return td_fail(s->cx, TD_BAD_TENSOR, "%s is %.*s, not a number%s", position.text, length, s->at,
-                   *s->at == 'n' ? "; write \"NaN\" for a missing one" : "");
+                   missing ? "; write \"NaN\" for a missing one" : "");
 }
 
 static bool survey_value(survey *s);

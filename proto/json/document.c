@@ -265,12 +265,14 @@ static bool refuse(const cutter *c, json_error_t *error)
     char *near = strstr(error->text, " near ");
     if (code == json_error_invalid_utf8)
         return td_json_fail_at(c->document, source_of(c, offset), "the text is not UTF-8");
+    bool last_comma = strstr(error->text, "string or '}' expected near '}'") != NULL;
     size_t token = near && near[strlen(" near ")] == '\'' ? strlen(near) - strlen(" near ''") : 1;
     if (near)
         *near = '\0';
+    const char *problem = last_comma ? "an object may not end with a comma" : error->text;
     return td_json_fail_at(c->document, source_of(c, offset > token ? offset - token : 0),
                            code == json_error_null_character ? "a string may not hold \\u0000"
-                                                             : error->text);
+                                                             : problem);
 }
 
 static json_t *parse(cutter *c)

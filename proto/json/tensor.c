@@ -23,12 +23,13 @@ enum {
     NAME,
     VERSION,
     BYTES,
+    EXPIRES,
     PROFILE,
     KEY_COUNT
 };
 
-static const char *const keys[KEY_COUNT] = {"dtype", "shape",   "data",  "base64", "order",
-                                            "name",  "version", "bytes", "profile"};
+static const char *const keys[KEY_COUNT] = {"dtype", "shape",   "data",  "base64",  "order",
+                                            "name",  "version", "bytes", "expires", "profile"};
 
 /* What a tensor's object says beside its elements. */
 typedef struct header {

@@ -70,10 +70,12 @@ def test_floats_have_the_digits_that_numpy_prints(api, rng, dtype):
     assert api.get("/v1/tensors/x").json()["data"] == want
 
 
+@pytest.mark.parametrize("layout", ["<C", ">F"])
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
 @pytest.mark.parametrize(("dtype", "wider"), [("u2", "i4"), ("u4", "i8"), ("u8", "i8")])
-def test_unsigned_npy_widens(api, version, dtype, wider):
+def test_unsigned_npy_widens(api, layout, version, dtype, wider):
     array = np.array([[0, 1], [2, min(np.iinfo(dtype).max, 2**63 - 1)]], dtype)
+    array = array.astype(layout[0] + dtype, order=layout[1])
     file = io.BytesIO()
     np.lib.format.write_array(file, array, version)
     api.put("/v1/tensors/x", file.getvalue()).ok()
@@ -110,6 +112,12 @@ def test_json_as_windows_saves_it(api, encoding):
 
 
 def test_a_reply_is_valid_as_a_request(api):
-    api.put("/v1/tensors/x?dtype=bfloat16", [3.14159, "-Inf"]).ok()
+    api.put("/v1/tensors/x?dtype=bfloat16&ttl=600", [3.14159, "-Inf"]).ok()
     api.put("/v1/tensors/y", api.get("/v1/tensors/x").body).ok()
     assert api.get("/v1/tensors/y?format=raw").body == bytes.fromhex("494080ff")
+
+
+def test_json_that_r_or_a_person_wrote_is_explained(api):
+    api.put("/v1/tensors/x", '[1,"NA"]').fails(400, "bad_tensor", "[1]", 'write "NaN"')
+    api.put("/v1/tensors/x", '{"data": [1],\n}').fails(400, "bad_json", "line 2", "a comma")
+    api.put("/v1/tensors/x", "a,b\n1,2\n").fails(400, "bad_json", "format=csv")
