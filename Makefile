@@ -67,7 +67,7 @@ $(BUILD)/obj/%.o: %.cc
 include $(sort $(wildcard tests/*.mk tests/*/*.mk))
 
 clean: ## remove what was compiled, and keep what was downloaded
-	$(RM) -r $(addprefix $(BUILD)/,obj tests *.a tensord lint sanitize neon avx512)
+	$(RM) -r $(addprefix $(BUILD)/,obj tests *.a tensord lint fuzz/obj fuzz/tests fuzz/*.a sanitize neon avx512)
 
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1\t\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | sort | expand -t 16
