@@ -143,11 +143,12 @@ static bool serve(td_ctx *cx, process *p)
 }
 
 /* A mistake in these settings shows before any data is loaded. */
-static bool prepare_front(td_ctx *cx, service *s)
+static bool prepare_front(td_ctx *cx, process *p)
 {
+    service *s = &p->service;
     return tokens_load(cx, &s->tokens, s->config) &&
            cors_load(cx, &s->cors, &s->config->cors_origins) && tls_load(cx, &s->tls, s->config) &&
-           (s->metrics = metrics_new(cx));
+           (s->metrics = metrics_new(cx, &p->jobs, &p->keys));
 }
 
 static void release_front(service *s)
@@ -170,7 +171,7 @@ bool daemon_run(td_ctx *cx, const config *c)
         return false;
     td_ctx_init(cx, s->runtime);
     turns_init(&s->turns);
-    if (prepare_front(cx, s))
+    if (prepare_front(cx, &p))
         s->store =
             store_open(cx, (store_limits){MAX_WORKSPACES, {MAX_TENSORS, MAX_GRAPHS}}, c->data_dir);
     bool served = s->store && serve(cx, &p);

@@ -7,6 +7,7 @@
 
 #include "core/base/arith.h"
 #include "core/base/cpu.h"
+#include "server/jobs/ledger.h"
 #include "server/router.h"
 
 /* The latency buckets' upper bounds, in microseconds. */
@@ -33,6 +34,7 @@ typedef struct tally {
 } tally;
 
 struct metrics {
+    const ledger *jobs, *keys;
     time_t started;
     counter in_flight, connections, accepted;
     tally tallies[]; /* one for each route, and one for no route */
@@ -48,11 +50,14 @@ static void add(counter *c, int64_t amount)
     atomic_store_explicit(c, get(c) + (uint64_t)amount, memory_order_relaxed);
 }
 
-metrics *metrics_new(td_ctx *cx)
+metrics *metrics_new(td_ctx *cx, const ledger *jobs, const ledger *keys)
 {
     metrics *m = td_alloc_zeroed(cx, 1, sizeof *m + (route_count + 1) * sizeof(tally));
-    if (m)
+    if (m) {
         m->started = time(NULL);
+        m->jobs = jobs;
+        m->keys = keys;
+    }
     return m;
 }
 
@@ -177,6 +182,15 @@ static void put_scalars(td_buffer *out, const metrics *m, const td_runtime *runt
         {{"tensord_plan_cache_entries", "gauge", "Entries in the plan cache."}, plans.entries},
         {{"tensord_plan_cache_bytes", "gauge", "The size of the plan cache."}, plans.bytes},
         {{"tensord_plan_cache_limit_bytes", "gauge", "The limit on that size."}, plans.limit},
+        {{"tensord_jobs_unfinished", "gauge", "Jobs that are queued or running."},
+         m->jobs->open_count},
+        {{"tensord_jobs_queued", "gauge", "Jobs that have not started."}, m->jobs->held_count},
+        {{"tensord_jobs_finished", "gauge", "Finished jobs that are kept."}, m->jobs->ended_count},
+        {{"tensord_jobs_result_bytes", "gauge", "The size of their results."}, m->jobs->bytes},
+        {{"tensord_idempotency_keys", "gauge", "Keys of finished requests that are kept."},
+         m->keys->ended_count},
+        {{"tensord_idempotency_reply_bytes", "gauge", "The size of their replies."},
+         m->keys->bytes},
         {{"tensord_log_lines_dropped_total", "counter", "Lines that standard error did not take."},
          log_dropped()},
         {{"process_resident_memory_bytes", "gauge", "Resident memory."}, resident},

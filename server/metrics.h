@@ -7,11 +7,12 @@
 
 #define METRICS_MEDIA_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
+struct ledger;
 struct route;
 typedef struct metrics metrics;
 
 /* Ends with td_free. */
-metrics *metrics_new(td_ctx *cx);
+metrics *metrics_new(td_ctx *cx, const struct ledger *jobs, const struct ledger *keys);
 
 /* For the I/O thread only. `route` is NULL if none matched. */
 void metrics_begin(metrics *m);

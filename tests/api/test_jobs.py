@@ -167,6 +167,8 @@ def test_waiting_and_cancelling(narrow):
     last = submit(narrow, "/v1/ops/add", ADD)
     listed = narrow.get("/v1/jobs").json()["jobs"]
     assert [job["state"] for job in listed] == ["queued", "queued", "running", "done"]
+    gauges = {"tensord_jobs_unfinished 3", "tensord_jobs_queued 2", "tensord_jobs_finished 1"}
+    assert gauges <= set(narrow.get("/metrics").body.decode().splitlines())
     assert narrow.get(f"{running}?wait=0.05").json()["state"] == "running"
     assert narrow.get(f"{running}/result").status == 202
     with narrow.another() as watcher:
