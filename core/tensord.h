@@ -178,6 +178,7 @@ typedef enum td_verb {
     TD_HVP,
     TD_JACOBIAN,
     TD_HESSIAN,
+    TD_TRAIN, /* for td_trainer_new; all the others are for td_eval_new */
     TD_VERB_COUNT
 } td_verb;
 
@@ -199,13 +200,75 @@ typedef struct td_names {
 /* Where a call finds stored tensors and graphs. Any function may be NULL. */
 typedef struct td_scope {
     void *self;
-    /* Sets tensors[i] to a new reference or NULL, all as of one instant. At most once a call. */
+    /* Sets tensors[i] to a new reference or NULL, all as of one instant. An eval asks at most once,
+     * and a trainer again for its state, within td_trainer_new. */
     bool (*pin)(td_ctx *cx, void *self, td_names names, td_tensor **tensors);
     /* A new reference to the graph that call("name") means, or NULL if there is none. */
     td_program *(*graph)(void *self, const char *name);
     /* Shows `visit` some of the stored tensors' names, so that an error can offer the nearest. */
     void (*list)(void *self, void (*visit)(void *arg, const char *name), void *arg);
 } td_scope;
+
+typedef struct td_name_pair {
+    const char *key, *value;
+} td_name_pair;
+
+typedef struct td_name_map {
+    const td_name_pair *items;
+    size_t count;
+} td_name_map;
+
+typedef enum td_method {
+    TD_SGD,
+    TD_ADAM,
+    TD_ADAMW,
+    TD_LBFGS,
+    TD_METHOD_COUNT
+} td_method;
+
+typedef enum td_schedule_kind {
+    TD_CONSTANT,
+    TD_LINEAR,
+    TD_COSINE,
+    TD_SCHEDULE_COUNT
+} td_schedule_kind;
+
+/* Start from td_optimizer_defaults. docs/training.md explains each setting. */
+typedef struct td_optimizer {
+    td_method method;
+
+    /* Of all but L-BFGS. */
+    double lr, weight_decay;
+    double clip_norm; /* infinity is none */
+    td_schedule_kind schedule;
+    int64_t warmup_steps, total_steps;
+
+    double momentum; /* SGD */
+    bool nesterov;
+    double betas[2], eps; /* Adam and AdamW */
+    double tolerance;     /* L-BFGS */
+    int64_t history;
+} td_optimizer;
+
+td_optimizer td_optimizer_defaults(td_method method);
+
+/* Zeroed lets every step see the whole inputs. */
+typedef struct td_batch {
+    int64_t size;
+    td_names over; /* the free names to cut along their first axis */
+    bool shuffle;
+} td_batch;
+
+#define TD_MAX_STEPS 10000000
+
+typedef struct td_training {
+    td_optimizer optimizer;
+    td_batch batch;
+    int64_t steps, epochs; /* one or neither: the default is 1 step, or 1000 of L-BFGS */
+    const char *state;     /* the prefix of the state's stored names, or NULL to start afresh */
+    td_name_map update;    /* from a stored free name to the value that it gets after each step */
+    td_name_map origins;   /* from an input that is a stored tensor to its stored name */
+} td_training;
 
 typedef struct td_call {
     td_verb verb;
@@ -222,6 +285,7 @@ typedef struct td_call {
     bool training;
     bool profile;
     const td_scope *scope; /* optional */
+    td_training train;
 } td_call;
 
 /* One tensor of a call's answer. Its path is "group/name", or "group/name/by" in a Hessian. */
@@ -272,5 +336,40 @@ const td_tensor *td_eval_find(const td_eval *eval, const char *group, const char
 /* Empty unless the call asked for it. */
 td_profile td_eval_profile(const td_eval *eval);
 void td_eval_free(td_eval *eval);
+
+/* ---- Training ---- */
+
+/* A call of TD_TRAIN on its way. It reads stored tensors through the call's scope, changes private
+ * copies of them, and gives those out to be stored. It borrows all that the call points to. After
+ * a failure it can only be freed. */
+typedef struct td_trainer td_trainer;
+
+typedef struct td_outcome {
+    int64_t steps, most_steps; /* of this call: so far, and at its end unless it stops early */
+    double loss, grad_norm;    /* from before the latest update */
+    bool finished;
+    bool converged;    /* L-BFGS is within its tolerance */
+    td_tensor *losses; /* once it has finished: one for each step */
+} td_outcome;
+
+/* As for an eval, but the cost is that of one step. */
+td_trainer *td_trainer_new(td_ctx *cx, const td_call *call);
+bool td_trainer_is_planned(const td_trainer *trainer);
+bool td_trainer_plan(td_ctx *cx, td_trainer *trainer);
+double td_trainer_cost(const td_trainer *trainer);
+/* Takes one step, unless it has finished. Only the first allocates, and the first after each
+ * checkpoint. Fails with TD_DIVERGED at a loss or a gradient that is not finite. */
+bool td_trainer_step(td_ctx *cx, td_trainer *trainer);
+/* It stays up to date for as long as the trainer lives. */
+const td_outcome *td_trainer_outcome(const td_trainer *trainer);
+/* The stored names of what it changes: the parameters, the targets of `update`, then any state. */
+td_names td_trainer_names(const td_trainer *trainer);
+/* Their present values, which no later step will write. They are borrowed until the next step. */
+td_tensor *const *td_trainer_checkpoint(td_ctx *cx, td_trainer *trainer);
+/* The outputs of the last step. They have types once it is planned, and tensors once finished. */
+td_results td_trainer_results(const td_trainer *trainer);
+/* Each time is the sum over all steps. */
+td_profile td_trainer_profile(const td_trainer *trainer);
+void td_trainer_free(td_trainer *trainer);
 
 #endif

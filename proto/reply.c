@@ -8,6 +8,7 @@
 #include "core/tensor/shape.h"
 #include "proto/json/tensor.h"
 #include "proto/json/write.h"
+#include "proto/text/number.h"
 
 /* Rough costs on one core, for each byte that td_elements_size allows. */
 #define DATA_NANOSECONDS 2.0
@@ -82,7 +83,8 @@ static bool is_sent(const td_answer *answer, size_t index)
 
 static size_t json_size(const td_answer *answer, bool base64)
 {
-    size_t size = 0;
+    const td_outcome *run = answer->outcome;
+    size_t size = run ? (size_t)run->most_steps * (td_number_width(TD_FLOAT64) + 1) : 0;
     for (size_t i = 0; i < answer->results.count; i++) {
         const td_result *result = &answer->results.items[i];
         if (is_sent(answer, i))
@@ -138,6 +140,38 @@ static void put_profile(td_buffer *out, const td_answer *answer)
     td_put_key(out, "peak_bytes");
     td_put_integer(out, (int64_t)answer->profile.peak_bytes);
     td_put_close(out, '}');
+}
+
+static void put_losses(td_buffer *out, const td_tensor *losses)
+{
+    td_number_print_fn *print = td_number_printer(losses->dtype);
+    td_put_key(out, "losses");
+    td_put_open(out, '[');
+    char *room;
+    for (size_t at = 0; at < losses->bytes && (room = td_put_room(out, TD_NUMBER_ROOM));
+         at += td_dtype_size(losses->dtype))
+        out->size += (size_t)(print(room, losses->dtype, (char *)losses->data + at) - room);
+    td_put_close(out, ']');
+}
+
+static void put_outcome(td_buffer *out, const td_answer *answer, bool with_elements)
+{
+    const td_outcome *run = answer->outcome;
+    if (!run)
+        return;
+    td_put_key(out, "steps");
+    td_put_integer(out, run->steps);
+    if (with_elements)
+        put_losses(out, run->losses);
+    td_put_key(out, "grad_norm");
+    td_put_real(out, run->grad_norm);
+    td_put_key(out, "converged");
+    td_put_bool(out, run->converged);
+    td_put_key(out, "tensors");
+    td_put_open(out, '[');
+    for (size_t i = 0; i < answer->trained_count; i++)
+        td_put_description(out, &answer->trained[i]);
+    td_put_close(out, ']');
 }
 
 static void put_result_members(td_buffer *out, const td_answer *answer, size_t index,
@@ -196,6 +230,7 @@ static void put_results(td_buffer *out, const td_answer *answer, bool with_eleme
         open_member(out, "outputs");
         td_put_close(out, '}');
     }
+    put_outcome(out, answer, with_elements);
     put_profile(out, answer);
     td_put_close(out, '}');
 }
@@ -207,7 +242,7 @@ static void write_file(td_payload *out, const td_answer *answer, const td_format
     td_ctx *cx = out->text.cx;
     td_arena arena = {0};
     td_buffer reply = {.cx = cx};
-    td_named *items = TD_NEW(cx, &arena, td_named, answer->results.count);
+    td_named *items = TD_NEW(cx, &arena, td_named, answer->results.count + 1);
     size_t count = 0;
     for (size_t i = 0; items && i < answer->results.count; i++) {
         const td_result *r = &answer->results.items[i];
@@ -215,10 +250,12 @@ static void write_file(td_payload *out, const td_answer *answer, const td_format
             items[count++] =
                 (td_named){td_path_join(cx, &arena, r->group, r->name, r->by), r->tensor};
     }
-    if (count < answer->results.count || answer->request->call.profile) {
+    if (count < answer->results.count || answer->request->call.profile || answer->outcome) {
         put_results(&reply, answer, false, false);
         td_buffer_add(&reply, "", 1);
     }
+    if (items && answer->outcome)
+        items[count++] = (td_named){"losses", answer->outcome->losses};
     if (!td_failed(cx))
         format->write(out, &(td_contents){TD_SEVERAL, {items, count}, reply.data, false});
     td_free(reply.data);

@@ -10,12 +10,25 @@ typedef struct td_encoding {
     bool base64;
 } td_encoding;
 
+/* A stored tensor, or a part of one. */
+typedef struct td_description {
+    const char *name;
+    uint64_t version;
+    td_tensor *tensor;
+    int64_t expires; /* in milliseconds since 1970, or 0 */
+} td_description;
+
 /* What a call came to. */
 typedef struct td_answer {
     const td_request *request;
     td_results results;
     const td_placement *placements; /* from td_request_place; NULL if nothing is stored */
     td_profile profile;
+
+    /* Of train alone. */
+    const td_outcome *outcome;
+    const td_description *trained;
+    size_t trained_count;
 } td_answer;
 
 /* Before the work, from planned results: refuses JSON that could pass TD_MAX_JSON_REPLY with
@@ -25,14 +38,6 @@ bool td_answer_check(td_ctx *cx, const td_answer *answer, td_encoding encoding);
 double td_answer_cost(const td_answer *answer, td_encoding encoding);
 /* Returns the media type, which is JSON's for an op that stored its result. */
 const char *td_answer_write(td_payload *out, const td_answer *answer, td_encoding encoding);
-
-/* A stored tensor, or a part of one. */
-typedef struct td_description {
-    const char *name;
-    uint64_t version;
-    td_tensor *tensor;
-    int64_t expires; /* in milliseconds since 1970, or 0 */
-} td_description;
 
 /* {"name", "dtype", "shape", "version", "bytes"}, and "expires" if it does. */
 void td_put_description(td_buffer *out, const td_description *description);

@@ -14,6 +14,7 @@
 #include "proto/json/tensor.h"
 #include "proto/node.h"
 #include "proto/text/number.h"
+#include "proto/training.h"
 
 /* Some thirty years: far enough for anyone, and safe to count in nanoseconds. */
 #define LONGEST_TIMEOUT_MS 1e12
@@ -31,7 +32,8 @@ enum {
     SEED,
     TRAINING,
     PROFILE,
-    KEY_COUNT
+    FIRST_OF_TRAIN,
+    KEY_COUNT = FIRST_OF_TRAIN + TD_TRAINING_KEYS
 };
 
 static const char *const keys[KEY_COUNT] = {TD_DEFINITION_KEY_NAMES,
@@ -45,10 +47,12 @@ static const char *const keys[KEY_COUNT] = {TD_DEFINITION_KEY_NAMES,
                                             "timeout_ms",
                                             "seed",
                                             "training",
-                                            "profile"};
+                                            "profile",
+                                            TD_TRAINING_KEY_NAMES};
 
 #define KEY(key) (1U << (key))
 #define DEFINITION (KEY(TD_DEFINITION_KEYS) - 1)
+#define OF_TRAIN (KEY(KEY_COUNT) - KEY(FIRST_OF_TRAIN))
 #define ANY_CALL \
     (KEY(INPUTS) | KEY(STORE) | KEY(TIMEOUT_MS) | KEY(SEED) | KEY(TRAINING) | KEY(PROFILE))
 
@@ -65,6 +69,7 @@ static const struct {
     [TD_HVP] = {"hvp", KEY(TANGENTS), KEY(OF) | KEY(WRT)},
     [TD_JACOBIAN] = {"jacobian", KEY(WRT), KEY(OF)},
     [TD_HESSIAN] = {"hessian", KEY(WRT), KEY(OF)},
+    [TD_TRAIN] = {"train", KEY(WRT), KEY(OF) | OF_TRAIN},
 };
 
 const char *td_verb_name(td_verb verb)
@@ -354,6 +359,21 @@ static bool check_needs(const reader *r)
     return td_fail_under(r->cx, "%s", key);
 }
 
+/* Its only references are inputs. */
+static bool read_training(reader *r)
+{
+    td_request *request = r->request;
+    td_training *train = &request->call.train;
+    td_name_pair *origins = TD_NEW(r->cx, r->arena, td_name_pair, request->reference_count);
+    for (size_t i = 0; origins && i < request->reference_count; i++) {
+        const td_reference *to = &request->references[i];
+        origins[i] = (td_name_pair){TD_CONTAINER_OF(to->slot, td_named, tensor)->name, to->stored};
+    }
+    train->origins = (td_name_map){origins, request->reference_count};
+    return origins && td_training_read(r->cx, r->arena, r->fields + FIRST_OF_TRAIN, train,
+                                       &request->commit_every);
+}
+
 bool td_request_read_verb(td_ctx *cx, td_verb verb, td_program *graph, const td_format *format,
                           td_body *body, td_request *request)
 {
@@ -363,12 +383,13 @@ bool td_request_read_verb(td_ctx *cx, td_verb verb, td_program *graph, const td_
     char what[48];
     stpcpy(stpcpy(what, verbs[verb].name), graph ? " on a stored graph" : "");
     request->call.verb = verb;
+    request->call.training = verb == TD_TRAIN;
     request->call.of_may_be_last = !graph; /* here `outputs` may only mean "show me these" */
     if (open_body(&r, format, body, what, allowed) && read_settings(&r))
         request->call.program =
             graph ? td_program_ref(graph) : td_definition_compile(cx, r.arena, r.fields);
-    if (request->call.program)
-        read_groups(&r, allowed);
+    if (request->call.program && read_groups(&r, allowed) && verb == TD_TRAIN)
+        read_training(&r);
     return close_body(&r, what) && check_needs(&r);
 }
 

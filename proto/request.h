@@ -20,7 +20,8 @@ typedef struct td_store_rule {
 typedef struct td_request {
     td_call call; /* all but `scope`, and the slots of the references */
     bool is_op;
-    uint64_t timeout_ms; /* 0 if none was given */
+    uint64_t timeout_ms;  /* 0 if none was given */
+    int64_t commit_every; /* of train, likewise */
     td_reference *references;
     size_t reference_count;
     td_store_rule *store;

@@ -76,11 +76,17 @@ static void give_up_turns(request *rq)
     turns_leave(&rq->service->turns, &rq->claim);
 }
 
+static void drop_changes(request *rq)
+{
+    while (rq->commit.changes.count)
+        item_unref(rq->commit.changes.items[--rq->commit.changes.count].item);
+    td_arena_fini(&rq->commit.arena);
+}
+
 static void release_work(request *rq)
 {
     give_up_turns(rq);
-    while (rq->commit.changes.count)
-        item_unref(rq->commit.changes.items[--rq->commit.changes.count].item);
+    drop_changes(rq);
     if (rq->state && rq->state_fini)
         rq->state_fini(rq->state);
     rq->state = NULL;
@@ -161,6 +167,12 @@ bool request_park(request *rq, receiver *keeper)
     return !td_failed(&rq->cx);
 }
 
+bool request_give_way(request *rq, step *next)
+{
+    rq->gives_way = true;
+    return request_then(rq, LANE_LONG, next);
+}
+
 snapshot request_snapshot(const request *rq)
 {
     return store_snapshot(rq->service->store, rq->workspace);
@@ -198,13 +210,14 @@ static void note_outcome(transaction *t)
 {
     request *rq = TD_CONTAINER_OF(t, request, commit.transaction);
     commit *c = &rq->commit;
-    if (!td_failed(&rq->cx)) {
+    turns_leave(&rq->service->turns, &c->turn);
+    if (!td_failed(&rq->cx) && !c->interim) {
         c->made = true;
         give_up_turns(rq);
         rq->cx.cancel = NULL;
         rq->cx.deadline = 0;
-        request_then(rq, c->then_lane, c->then);
     }
+    request_then(rq, c->then_lane, c->then);
     if (c->resume)
         c->resume(rq);
 }
@@ -239,8 +252,23 @@ bool request_commit(request *rq, lane needed, step *next)
     c->then_lane = needed;
     c->for_writer = store_is_durable(rq->service->store);
     return access_may_store(rq) && request_then(rq, LANE_IO, make_changes) &&
-           (c->for_writer || turns_join(&rq->cx, &rq->service->turns, &c->turn, &rq->arena,
-                                        rq->workspace, (td_names){&whole_workspace, 1}));
+           (c->for_writer ||
+            turns_join(&rq->cx, &rq->service->turns, &c->turn, c->interim ? &c->arena : &rq->arena,
+                       rq->workspace, (td_names){&whole_workspace, 1}));
+}
+
+bool request_checkpoint(request *rq, lane needed, step *next)
+{
+    rq->commit.interim = true;
+    return request_commit(rq, needed, next);
+}
+
+/* The request's conditions were about the versions that it has now replaced. */
+void request_reopen(request *rq)
+{
+    drop_changes(rq);
+    rq->commit.interim = false;
+    rq->headers[HEADER_IF_MATCH] = rq->headers[HEADER_IF_NONE_MATCH] = NULL;
 }
 
 td_buffer *reply_json(request *rq, int status)

@@ -97,6 +97,8 @@ typedef struct commit {
     step *then;
     lane then_lane;
     bool made;
+    bool interim;   /* made by request_checkpoint */
+    td_arena arena; /* of an interim one, as there may be millions */
 } commit;
 
 struct request {
@@ -118,6 +120,7 @@ struct request {
     /* The handler's progress. */
     step *next;
     lane next_lane;
+    bool gives_way;   /* the next step goes to the back of the queue */
     claim claim;      /* the next step waits until it is granted */
     receiver *keeper; /* it is on its way to being parked */
     void *state;
@@ -167,6 +170,8 @@ lane lane_for_text(size_t bytes);
 lane lane_for_body(const td_body *body);
 /* Ends a step: `return request_then(...)`. */
 bool request_then(request *rq, lane needed, step *next);
+/* Ends a step of long work, so that the long work that is waiting comes before `next`. */
+bool request_give_way(request *rq, step *next);
 /* Ends a step. `keeper` gets the request on the I/O thread, and has it until scheduler_resume. */
 bool request_park(request *rq, receiver *keeper);
 
@@ -182,6 +187,10 @@ bool request_remove(request *rq, change_kind kind, shelf on, const char *name);
 /* Ends a step. The changes are made, with no thread waiting for the workspace or the disk.
  * Then `next`, which may be NULL, follows, and the request can no longer be stopped. */
 bool request_commit(request *rq, lane needed, step *next);
+/* The same, but the request keeps its turn at its names and can still be stopped. `next` calls
+ * request_reopen once it has read the new versions, and may then gather another commit. */
+bool request_checkpoint(request *rq, lane needed, step *next);
+void request_reopen(request *rq);
 
 /* For the scheduler. The store's thread has the request until it calls `resume`. */
 void request_send_commit(request *rq, receiver *resume);

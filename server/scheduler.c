@@ -17,7 +17,8 @@ static bool has_turn(request *rq, void (*granted)(void *rq))
 static bool run_steps(request *rq)
 {
     while (rq->next && !rq->keeper && td_proceed(&rq->cx)) {
-        if (rq->commit.for_writer || rq->next_lane > rq->lane || !has_turn(rq, NULL))
+        if (rq->commit.for_writer || rq->next_lane > rq->lane || rq->gives_way ||
+            !has_turn(rq, NULL))
             return false;
         step *current = rq->next;
         rq->next = NULL;
@@ -40,6 +41,7 @@ static void enqueue(request *rq)
         return;
     }
     rq->lane = (lane)td_max(LANE_SHORT, rq->next_lane);
+    rq->gives_way = false;
     rq->cx.pool = rq->service->runtime->pool;
     rq->cx.yields = rq->lane == LANE_LONG;
     rq->waiting_since = td_now();

@@ -4,6 +4,7 @@
 #include "core/autodiff/autodiff.h"
 #include "core/base/arith.h"
 #include "core/base/runtime.h"
+#include "core/ops/apply.h"
 #include "core/ops/formula.h"
 #include "core/passes/simplify.h"
 #include "core/program/specialise.h"
@@ -132,6 +133,50 @@ static void add_jvp(compiler *c, td_vals of)
     add_results(c, &c->results, (td_vals){moves, of.count});
 }
 
+/* ---- A step of training ---- */
+
+/* The tensor behind a free name as it is stored, before any signature converts it. */
+static td_val stored_input(const compiler *c, td_pick name)
+{
+    return td_broken(c->b) ? &c->b->poison : c->inputs[name.expr->integer];
+}
+
+static td_val update_for(compiler *c, td_pick name, td_pick update)
+{
+    td_builder *b = c->b;
+    td_val target = stored_input(c, name), value = td_value_of(&c->program, update.expr);
+    if (!td_shape_equal(target->shape, value->shape) &&
+        (td_count(target) != 1 || td_count(value) != 1))
+        td_reject(b, TD_SHAPE_MISMATCH, "\"%.255s\" has shape %s, but \"%.255s\" has %s", name.name,
+                  TD_SHOW(target), update.name, TD_SHOW(value));
+    b->op_name = "update";
+    value = td_reshape(b, td_convert(b, value, target->dtype), target->shape);
+    b->op_name = NULL;
+    td_error_at(b->cx, "update/%.255s", name.name);
+    return value;
+}
+
+/* The values of `update`, the loss, and the gradients, in the dtype that the optimizer works in. */
+static void add_training_step(compiler *c)
+{
+    const td_query *q = c->q;
+    for (size_t i = 0; i < q->targets.count && !td_broken(c->b); i++)
+        (void)TD_PUSH(c->b->cx, &c->results,
+                      update_for(c, q->targets.items[i], q->updates.items[i]));
+    size_t count = q->wrt.count;
+    td_val *wrt = room(c, &count), *grads = room(c, &count), of = value_to_differentiate(c);
+    for (size_t i = 0; i < count; i++) {
+        wrt[i] = stored_input(c, q->wrt.items[i]);
+        need_float(c, wrt[i], q->wrt.items[i].name, "wrt");
+    }
+    if (!td_broken(c->b))
+        td_grad(c->b, of, (td_vals){wrt, count}, grads);
+    for (size_t i = 0; i < count; i++)
+        grads[i] = td_widen(c->b, grads[i]);
+    add_results(c, &c->results, (td_vals){&of, 1});
+    add_results(c, &c->results, (td_vals){grads, count});
+}
+
 /* ---- Jacobians ---- */
 
 /* The part of the basis vector that falls on `like`, whose first element is number `first`. */
@@ -233,6 +278,8 @@ static void build_graph(compiler *c)
         add_jvp(c, add_grads(c, wrt));
     else if (q->verb == TD_JACOBIAN || q->verb == TD_HESSIAN)
         add_matrices(c, wrt);
+    else if (q->verb == TD_TRAIN)
+        add_training_step(c);
     td_specialiser_fini(&c->program);
 }
 

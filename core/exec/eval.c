@@ -44,6 +44,8 @@ static bool name_results(td_ctx *cx, td_eval *e)
 
 td_eval *td_eval_new(td_ctx *cx, const td_call *call)
 {
+    if (call->verb == TD_TRAIN)
+        td_report(cx, TD_BAD_REQUEST, "TD_TRAIN is for td_trainer_new");
     td_eval *e = td_failed(cx) ? NULL : td_alloc(cx, sizeof *e);
     if (!e)
         return NULL;
@@ -89,13 +91,8 @@ static bool record_profile(td_ctx *cx, td_eval *e, const uint64_t *nanoseconds)
     td_profile_step *steps = td_alloc_zeroed(cx, plan->step_count + 1, sizeof *steps);
     if (!steps)
         return false;
-    size_t count = 0;
-    for (; count < plan->step_count; count++) {
-        const td_step *step = &plan->steps[count];
-        td_view out = {0};
-        td_operand_view(&step->operands[step->inputs], &out);
-        steps[count] = (td_profile_step){step->name, out.dtype, out.shape, nanoseconds[count]};
-    }
+    size_t count = plan->step_count;
+    td_profile_plan(plan, nanoseconds, steps);
     if (e->compiled->sweep.block_count) {
         const td_result *last = &e->results[e->result_count - 1];
         steps[count] = (td_profile_step){last->group, last->dtype, last->shape, nanoseconds[count]};

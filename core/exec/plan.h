@@ -54,9 +54,24 @@ bool td_plan_init(td_plan *plan, td_builder *b, td_vals inputs, td_vals outputs)
 void td_plan_fini(td_plan *plan);
 
 /* Takes all its memory before the first step, and sets every result or none. If `nanoseconds` is
- * given, each step's time is stored in it. */
+ * given, each step's time is added to it. */
 bool td_plan_run(td_ctx *cx, const td_plan *plan, td_tensor *const *inputs, td_tensor **results,
                  uint64_t *nanoseconds);
+
+/* The memory of one run, for a caller that keeps it from run to run. */
+typedef struct td_frame {
+    void *block; /* of TD_ALIGN bytes more than the plan's arena */
+    td_tensor *const *inputs;
+    td_tensor *const *sources; /* the inputs again, with NULL for each that may change later */
+    td_tensor *const *results;
+    uint64_t *nanoseconds;
+} td_frame;
+
+/* td_plan_run in that memory. Only the `data` of inputs and results is looked at. */
+bool td_plan_run_in(td_ctx *cx, const td_plan *plan, const td_frame *frame);
+
+/* Describes each step, with its time. */
+void td_profile_plan(const td_plan *plan, const uint64_t *nanoseconds, td_profile_step *steps);
 
 static inline void td_operand_view(const td_operand *operand, td_view *view)
 {

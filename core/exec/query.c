@@ -11,7 +11,8 @@
 
 static bool takes_of(td_verb verb)
 {
-    return verb == TD_GRAD || verb == TD_HVP || verb == TD_JACOBIAN || verb == TD_HESSIAN;
+    return verb == TD_GRAD || verb == TD_HVP || verb == TD_JACOBIAN || verb == TD_HESSIAN ||
+           verb == TD_TRAIN;
 }
 
 static bool placed(td_ctx *cx, const char *key, const char *name)
@@ -86,6 +87,18 @@ static bool take_directions(td_ctx *cx, td_query *q, td_tensors given)
         q->operands[q->program->frees.count + i] = td_tensor_ref(given.items[i].tensor);
     }
     return placed(cx, key, NULL);
+}
+
+static bool pick_updates(td_ctx *cx, td_query *q, td_name_map update)
+{
+    for (size_t i = 0; q->verb == TD_TRAIN && i < update.count; i++) {
+        int index = td_program_find_free(cx, q->program, update.items[i].key);
+        (void)(index >= 0 && TD_PUSH(cx, &q->targets, pick_free(q, (size_t)index)) &&
+               TD_PUSH(cx, &q->updates, pick_value(cx, q, update.items[i].value)));
+        if (!placed(cx, "update", update.items[i].key))
+            return false;
+    }
+    return true;
 }
 
 /* ---- wrt ---- */
@@ -291,7 +304,8 @@ bool td_query_init(td_ctx *cx, td_query *q, const td_call *call)
     if (!placed(cx, "of", NULL) || !take_inputs(cx, q, call->inputs) ||
         !pick_outputs(cx, q,
                       call->outputs.items ? call->outputs : td_program_outputs(q->program)) ||
-        !take_directions(cx, q, directions_of(call)) || !mark_wrt(cx, q, wrt, wanted))
+        !take_directions(cx, q, directions_of(call)) || !pick_updates(cx, q, call->train.update) ||
+        !mark_wrt(cx, q, wrt, wanted))
         return false;
     td_mark_needed(q->program, q->needed);
     bool *spare_needs = look_for_spare(cx, q, call, wanted);
@@ -313,6 +327,8 @@ void td_query_fini(td_query *q)
     td_free(q->outputs.items);
     td_free(q->wrt.items);
     td_free(q->directions.items);
+    td_free(q->targets.items);
+    td_free(q->updates.items);
     td_program_unref(q->program);
 }
 
@@ -332,6 +348,10 @@ td_digest td_query_digest(const td_ctx *cx, const td_query *q)
     hash_picks(&hasher, &q->outputs);
     hash_picks(&hasher, &q->wrt);
     hash_picks(&hasher, &q->directions);
+    if (q->verb == TD_TRAIN) {
+        hash_picks(&hasher, &q->targets);
+        hash_picks(&hasher, &q->updates);
+    }
     for (size_t i = 0; i < q->operand_count; i++) {
         const td_tensor *t = q->operands[i];
         td_hash_word(&hasher, t ? 2 * t->dtype + t->untyped : UINT64_MAX);

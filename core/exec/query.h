@@ -16,7 +16,8 @@ typedef struct td_query {
     bool training;
     td_program *program; /* linked */
     td_picks outputs, wrt;
-    td_picks directions; /* what the tangents or cotangents are of */
+    td_picks directions;       /* what the tangents or cotangents are of */
+    td_picks targets, updates; /* of training: free names, and the values that they are given */
     td_pick of;
     td_pick spare_of; /* if set, it stands in for an `of` that turns out not to be a float scalar */
     bool *needed;     /* by expression */

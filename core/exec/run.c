@@ -4,17 +4,11 @@
 #include "core/base/arith.h"
 #include "core/tensor/iter.h"
 
-typedef struct run {
-    char *arena;
-    td_tensor *const *inputs;
-    td_tensor **results;
-} run;
-
-static char *start_of(const run *r, const td_operand *operand)
+static char *start_of(const td_frame *r, const td_operand *operand)
 {
     switch (operand->region) {
     case TD_IN_ARENA:
-        return r->arena;
+        return (char *)r->block + -(uintptr_t)r->block % TD_ALIGN;
     case TD_IN_PLAN:
         return (char *)operand->constant;
     case TD_IN_INPUT:
@@ -24,7 +18,7 @@ static char *start_of(const run *r, const td_operand *operand)
     }
 }
 
-static bool run_step(td_ctx *cx, const run *r, const td_step *step)
+static bool run_step(td_ctx *cx, const td_frame *r, const td_step *step)
 {
     td_view views[TD_MAX_OPERANDS];
     td_tensor *sources[TD_MAX_OPERANDS];
@@ -32,11 +26,23 @@ static bool run_step(td_ctx *cx, const run *r, const td_step *step)
         const td_operand *operand = &step->operands[i];
         td_operand_view(operand, &views[i]);
         views[i].data = start_of(r, operand) + operand->offset;
-        sources[i] = operand->region == TD_IN_INPUT ? r->inputs[operand->index] : NULL;
+        sources[i] = operand->region == TD_IN_INPUT ? r->sources[operand->index] : NULL;
     }
     char *workspace = start_of(r, &step->workspace) + step->workspace.offset;
     return step->op->run(cx, &(td_launch){step->params, views, views + step->inputs, step->inputs,
                                           step->outputs, workspace, sources});
+}
+
+bool td_plan_run_in(td_ctx *cx, const td_plan *plan, const td_frame *frame)
+{
+    bool ok = true;
+    for (size_t at = 0; ok && at < plan->step_count; at++) {
+        uint64_t start = frame->nanoseconds ? td_now() : 0;
+        ok = run_step(cx, frame, &plan->steps[at]);
+        if (frame->nanoseconds)
+            frame->nanoseconds[at] += td_now() - start;
+    }
+    return ok;
 }
 
 bool td_plan_run(td_ctx *cx, const td_plan *plan, td_tensor *const *inputs, td_tensor **results,
@@ -49,17 +55,21 @@ bool td_plan_run(td_ctx *cx, const td_plan *plan, td_tensor *const *inputs, td_t
         results[i] = ok ? td_tensor_new(cx, type->dtype, &type->shape, NULL) : NULL;
         ok = results[i] != NULL;
     }
-    run r = {ok ? block + -(uintptr_t)block % TD_ALIGN : NULL, inputs, results};
-    for (size_t at = 0; ok && at < plan->step_count; at++) {
-        uint64_t start = nanoseconds ? td_now() : 0;
-        ok = run_step(cx, &r, &plan->steps[at]);
-        if (nanoseconds)
-            nanoseconds[at] = td_now() - start;
-    }
+    ok = ok && td_plan_run_in(cx, plan, &(td_frame){block, inputs, inputs, results, nanoseconds});
     td_free(block);
     for (size_t i = 0; !ok && i < plan->result_count; i++) {
         td_tensor_unref(results[i]);
         results[i] = NULL;
     }
     return ok;
+}
+
+void td_profile_plan(const td_plan *plan, const uint64_t *nanoseconds, td_profile_step *steps)
+{
+    for (size_t at = 0; at < plan->step_count; at++) {
+        const td_step *step = &plan->steps[at];
+        td_view out = {0};
+        td_operand_view(&step->operands[step->inputs], &out);
+        steps[at] = (td_profile_step){step->name, out.dtype, out.shape, nanoseconds[at]};
+    }
 }

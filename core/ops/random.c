@@ -4,6 +4,7 @@
 
 #include "core/base/arith.h"
 #include "core/base/pool.h"
+#include "core/base/random.h"
 #include "core/ops/formula.h"
 
 enum {
@@ -20,15 +21,6 @@ typedef struct job {
     uint64_t key;
     bool normal;
 } job;
-
-/* Output number `counter` of SplitMix64, started at `key`. */
-static uint64_t bits_at(uint64_t key, uint64_t counter)
-{
-    uint64_t z = key + (counter + 1) * 0x9e3779b97f4a7c15;
-    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
-    z = (z ^ z >> 27) * 0x94d049bb133111eb;
-    return z ^ z >> 31;
-}
 
 /* The C library's differs in the last bit between CPUs. This is 2 atanh((m - 1) / (m + 1)). */
 static double portable_log(double x)
@@ -49,8 +41,8 @@ static double portable_log(double x)
 static double normal_from(uint64_t key)
 {
     for (uint64_t counter = 0;; counter += 2) {
-        double u = (double)(bits_at(key, counter) >> 11) * 0x1p-52 - 1;
-        double v = (double)(bits_at(key, counter + 1) >> 11) * 0x1p-52 - 1;
+        double u = (double)(td_random_bits(key, counter) >> 11) * 0x1p-52 - 1;
+        double v = (double)(td_random_bits(key, counter + 1) >> 11) * 0x1p-52 - 1;
         double s = u * u + v * v;
         if (s > 0 && s < 1)
             return u * sqrt(-2 * portable_log(s) / s);
@@ -63,7 +55,7 @@ static void random_piece(void *arg, int64_t piece, void *scratch)
     (void)scratch;
     int64_t end = td_min((piece + 1) * PIECE, td_shape_count(&j->out->shape));
     for (int64_t i = piece * PIECE; i < end; i++) {
-        uint64_t bits = bits_at(j->key, (uint64_t)i);
+        uint64_t bits = td_random_bits(j->key, (uint64_t)i);
         if (j->out->dtype == TD_FLOAT32)
             ((float *)j->out->data)[i] =
                 j->normal ? (float)normal_from(bits) : (float)(int32_t)(bits >> 40) * 0x1p-24F;
@@ -77,7 +69,9 @@ static bool random_run(td_ctx *cx, const td_launch *l)
 {
     const draw *d = l->params;
     const uint64_t *seed = (const uint64_t *)l->in->data;
-    job j = {l->out, bits_at(bits_at(bits_at(seed[0], 0), seed[1]), (uint64_t)d->site), d->normal};
+    job j = {l->out,
+             td_random_bits(td_random_bits(td_random_bits(seed[0], 0), seed[1]), (uint64_t)d->site),
+             d->normal};
     return td_parallel(cx, td_ceil_div(td_shape_count(&l->out->shape), PIECE), random_piece, &j);
 }
 

@@ -29,6 +29,7 @@ static void put_limits(td_buffer *out, const service *s)
         {"nesting", TD_MAX_NESTING},
         {"call_depth", TD_MAX_CALL_DEPTH},
         {"nodes", TD_MAX_NODES},
+        {"steps", TD_MAX_STEPS},
         {"rank", TD_MAX_RANK},
         {"name_bytes", TD_MAX_NAME_BYTES},
         {"connections", MAX_CONNECTIONS},

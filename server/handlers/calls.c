@@ -1,24 +1,13 @@
 /* Ops and verbs: decode, bind, plan, check, run, store, reply. */
+#include "server/handlers/calls.h"
+
 #include <inttypes.h>
 
 #include "server/access.h"
 #include "server/handlers/common.h"
-#include "server/handlers/compute.h"
 #include "server/handlers/handlers.h"
-#include "server/handlers/pins.h"
 
-typedef struct call {
-    computation work;
-    item *graph; /* the stored one that is called, or NULL */
-    bool is_op;
-    td_request what;
-    pins pins;
-    td_encoding encoding;
-    td_placement *placements;
-    td_names stored; /* the names in `placements` */
-} call;
-
-static void call_fini(void *state)
+void call_fini(void *state)
 {
     call *c = state;
     td_eval_free(c->work.eval);
@@ -30,27 +19,32 @@ static void call_fini(void *state)
 static td_answer answer_of(const call *c)
 {
     return (td_answer){&c->what, td_eval_results(c->work.eval), c->placements,
-                       td_eval_profile(c->work.eval)};
+                       .profile = td_eval_profile(c->work.eval)};
 }
 
 /* Printing a double takes several times as long as printing two integers. */
 #define MILLISECONDS "%" PRIu64 ".%03" PRIu64
 #define IN_MILLISECONDS(nanoseconds) (nanoseconds) / 1000000, (nanoseconds) / 1000 % 1000
 
-static bool answer(request *rq)
+bool call_reply(request *rq, const td_answer *answer)
 {
     call *c = rq->state;
-    td_answer whole = answer_of(c);
     for (size_t i = 0, at = 0; at < c->stored.count; i++)
         if (c->placements[i].name)
             c->placements[i].version = rq->commit.changes.items[at++].item->version;
     rq->reply.status = 200;
-    rq->reply.media_type = td_answer_write(&rq->reply.payload, &whole, c->encoding);
+    rq->reply.media_type = td_answer_write(&rq->reply.payload, answer, c->encoding);
     return reply_add_header(rq, "Server-Timing",
                             "queue;dur=" MILLISECONDS ", plan;dur=" MILLISECONDS
                             ", compute;dur=" MILLISECONDS,
                             IN_MILLISECONDS(rq->waited), IN_MILLISECONDS(c->work.planning),
                             IN_MILLISECONDS(c->work.computing));
+}
+
+static bool answer(request *rq)
+{
+    td_answer whole = answer_of(rq->state);
+    return call_reply(rq, &whole);
 }
 
 static bool put_result(request *rq, const td_result *result, const char *name)
@@ -62,21 +56,26 @@ static bool put_result(request *rq, const td_result *result, const char *name)
     return request_put(rq, SHELF_TENSORS, it, pins_version(&c->pins, name));
 }
 
+bool call_put_results(request *rq, td_results results)
+{
+    const call *c = rq->state;
+    for (size_t i = 0; c->placements && i < results.count; i++)
+        if (c->placements[i].name && !put_result(rq, &results.items[i], c->placements[i].name))
+            return false;
+    return true;
+}
+
 static bool store_results(request *rq)
 {
     call *c = rq->state;
     td_answer whole = answer_of(c);
-    for (size_t i = 0; i < whole.results.count; i++)
-        if (c->placements[i].name &&
-            !put_result(rq, &whole.results.items[i], c->placements[i].name))
-            return false;
-    return request_commit(rq, lane_for(td_answer_cost(&whole, c->encoding)), answer);
+    return call_put_results(rq, whole.results) &&
+           request_commit(rq, lane_for(td_answer_cost(&whole, c->encoding)), answer);
 }
 
-static bool place_results(request *rq)
+bool call_place_results(request *rq, td_results results)
 {
     call *c = rq->state;
-    td_results results = td_eval_results(c->work.eval);
     if (!(c->placements = td_request_place(&rq->cx, &c->what, results)))
         return false;
     const char **names = TD_NEW(&rq->cx, &rq->arena, const char *, results.count);
@@ -102,7 +101,7 @@ static step bind_inputs;
 static bool check(request *rq)
 {
     call *c = rq->state;
-    if (c->what.store_count && !place_results(rq))
+    if (c->what.store_count && !call_place_results(rq, td_eval_results(c->work.eval)))
         return false;
     td_answer planned = answer_of(c);
     if (!td_answer_check(&rq->cx, &planned, c->encoding))
@@ -147,16 +146,24 @@ static bool decode(request *rq)
     else if (format)
         td_request_read_verb(cx, rq->verb, c->graph ? c->graph->program : NULL, format, &rq->body,
                              &c->what);
-    if (c->what.store_count)
+    if (c->what.store_count || c->what.call.verb == TD_TRAIN)
         access_may_store(rq);
     request_drop_body(rq);
     shorten_deadline(rq, c->what.timeout_ms);
-    return request_then(rq, LANE_IO, bind_inputs);
+    return request_then(rq, LANE_IO, c->bind);
+}
+
+static call *keep(request *rq)
+{
+    call *c = request_keep(rq, sizeof *c, call_fini);
+    if (c)
+        c->bind = bind_inputs;
+    return c;
 }
 
 static call *begin(request *rq, bool is_op)
 {
-    call *c = request_keep(rq, sizeof *c, call_fini);
+    call *c = !is_op && rq->verb == TD_TRAIN ? train_keep(rq) : keep(rq);
     if (!c || !read_encoding(rq, is_op ? TD_ONE : TD_SEVERAL, &c->encoding))
         return NULL;
     c->is_op = is_op;

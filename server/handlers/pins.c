@@ -8,12 +8,10 @@ static td_tensor *take(td_ctx *cx, pins *p, const item *it)
 {
     if (!it || !item_check(cx, it))
         return NULL;
-    if (p->remember) {
-        char *name = td_arena_text(cx, &p->request->arena, it->name, strlen(it->name));
-        td_map_entry *entry = name ? td_map_put(cx, &p->versions, name) : NULL;
-        if (entry)
-            entry->index = it->version;
-    }
+    const char *name =
+        p->remember ? td_arena_text(cx, &p->request->arena, it->name, strlen(it->name)) : NULL;
+    if (name)
+        pins_remember(p, name, it->version);
     return td_tensor_ref(it->tensor);
 }
 
@@ -52,21 +50,38 @@ static bool pin_references(td_ctx *cx, pins *p, td_request *what)
     return !td_failed(cx);
 }
 
-td_eval *pins_bind(request *rq, pins *p, td_request *what)
+static bool start_binding(request *rq, pins *p, td_request *what)
 {
     pins_fini(p);
     *p = (pins){rq,
                 {p, pin_tensors, find_graph, list_tensors},
                 request_snapshot(rq),
-                .remember = what->store_count > 0};
+                .remember = what->store_count > 0 || what->call.verb == TD_TRAIN};
     what->call.scope = &p->scope;
-    td_eval *eval = pin_references(&rq->cx, p, what) ? td_eval_new(&rq->cx, &what->call) : NULL;
+    return pin_references(&rq->cx, p, what);
+}
+
+/* Returns `bound`, which is NULL if binding failed. */
+static void *end_binding(pins *p, td_request *what, void *bound)
+{
     snapshot_fini(&p->snapshot);
-    if (!eval && p->needs_pool) {
-        td_ctx_clear(&rq->cx);
+    if (!bound && p->needs_pool) {
+        td_ctx_clear(&p->request->cx);
         pins_release(what);
     }
-    return eval;
+    return bound;
+}
+
+td_eval *pins_bind(request *rq, pins *p, td_request *what)
+{
+    return end_binding(p, what,
+                       start_binding(rq, p, what) ? td_eval_new(&rq->cx, &what->call) : NULL);
+}
+
+td_trainer *pins_bind_trainer(request *rq, pins *p, td_request *what)
+{
+    return end_binding(p, what,
+                       start_binding(rq, p, what) ? td_trainer_new(&rq->cx, &what->call) : NULL);
 }
 
 void pins_release(td_request *what)
@@ -81,6 +96,13 @@ uint64_t pins_version(const pins *p, const char *name)
 {
     const td_map_entry *entry = td_map_find(&p->versions, name);
     return entry ? entry->index : 0;
+}
+
+void pins_remember(pins *p, const char *name, uint64_t version)
+{
+    td_map_entry *entry = td_map_put(&p->request->cx, &p->versions, name);
+    if (entry)
+        entry->index = version;
 }
 
 void pins_fini(pins *p)

@@ -21,10 +21,14 @@ typedef struct pins {
  * Linking other graphs in can take long, so on the I/O thread a program that needs one gives NULL
  * without an error, to be tried again on the pool. */
 td_eval *pins_bind(request *rq, pins *p, td_request *what);
-/* Lets go of the stored tensors that the body named, once the td_eval is freed. */
+/* The same for td_trainer_new. */
+td_trainer *pins_bind_trainer(request *rq, pins *p, td_request *what);
+/* Lets go of the stored tensors that the body named, once what was bound is freed. */
 void pins_release(td_request *what);
-/* The version of that tensor that a call with `store` read, or 0. */
+/* The version of that tensor that a call which stores has read, or 0. */
 uint64_t pins_version(const pins *p, const char *name);
+/* Counts that version as the one that was read. `name` must outlive the pins' last use. */
+void pins_remember(pins *p, const char *name, uint64_t version);
 void pins_fini(pins *p);
 
 #endif

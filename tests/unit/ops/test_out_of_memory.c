@@ -101,7 +101,7 @@ static void every_verb_fails_cleanly(void **state)
     bind_tensor(&inputs, random_tensor(cx, &seed, TD_INT64, &(td_shape){1, {3}}, 0, 1), "i");
     bind_tensor(&inputs, td_tensor_ref(bound(&inputs, "x")), "tangents/x");
     bind_tensor(&inputs, td_tensor_ref(bound(&inputs, "n")), "cotangents/out");
-    for (td_verb verb = 0; verb < TD_VERB_COUNT; verb++)
+    for (td_verb verb = 0; verb < TD_TRAIN; verb++)
         fail_in_turn(cx, (td_call){.verb = verb, .scope = &scope, .profile = true}, text, &inputs,
                      1);
     bindings_free(&inputs);

@@ -1,0 +1,25 @@
+/* The keys that a body has only for `train`. */
+#ifndef TD_PROTO_TRAINING_H
+#define TD_PROTO_TRAINING_H
+
+#include "proto/json/read.h"
+
+enum {
+    TD_KEY_OPTIMIZER,
+    TD_KEY_BATCH,
+    TD_KEY_STEPS,
+    TD_KEY_EPOCHS,
+    TD_KEY_STATE,
+    TD_KEY_UPDATE,
+    TD_KEY_COMMIT_EVERY,
+    TD_TRAINING_KEYS
+};
+#define TD_TRAINING_KEY_NAMES \
+    "optimizer", "batch", "steps", "epochs", "state", "update", "commit_every"
+
+/* Reads the members with those keys: all of `training` but its origins. Their ranges are for
+ * td_trainer_new to check. `commit_every` stays 0 if it is not given. */
+bool td_training_read(td_ctx *cx, td_arena *arena, const td_json *fields, td_training *training,
+                      int64_t *commit_every);
+
+#endif

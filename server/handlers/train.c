@@ -1,0 +1,208 @@
+/* `train`: bind, plan, take the turn at all that it stores, then step and commit until the end. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "core/base/pool.h"
+#include "proto/json/read.h"
+#include "server/handlers/calls.h"
+
+/* After this long, a run goes to the back of the queue if other long work is waiting. */
+#define TIME_SLICE_NANOSECONDS 20000000
+
+typedef struct training {
+    call call;
+    td_trainer *trainer;
+    int64_t committed; /* the steps of this call that are stored */
+} training;
+
+static void training_fini(void *state)
+{
+    training *t = state;
+    td_trainer_free(t->trainer);
+    call_fini(&t->call);
+}
+
+static td_answer answer_of(const training *t)
+{
+    return (td_answer){.request = &t->call.what,
+                       .results = td_trainer_results(t->trainer),
+                       .placements = t->call.placements,
+                       .profile = td_trainer_profile(t->trainer),
+                       .outcome = td_trainer_outcome(t->trainer)};
+}
+
+static lane lane_for_the_rest(const training *t)
+{
+    td_answer whole = answer_of(t);
+    double steps = (double)(whole.outcome->most_steps - whole.outcome->steps);
+    return lane_for(steps * td_trainer_cost(t->trainer) + td_answer_cost(&whole, t->call.encoding));
+}
+
+/* ---- Commits ---- */
+
+static bool answer(request *rq)
+{
+    training *t = rq->state;
+    td_answer whole = answer_of(t);
+    whole.trained_count = td_trainer_names(t->trainer).count;
+    td_description *trained = TD_NEW(&rq->cx, &rq->arena, td_description, whole.trained_count);
+    for (size_t i = 0; trained && i < whole.trained_count; i++) {
+        const item *it = rq->commit.changes.items[t->call.stored.count + i].item;
+        trained[i] = (td_description){it->name, it->version, .tensor = it->tensor};
+    }
+    whole.trained = trained;
+    return trained && call_reply(rq, &whole);
+}
+
+static bool put_trained(request *rq)
+{
+    training *t = rq->state;
+    td_names names = td_trainer_names(t->trainer);
+    td_tensor *const *tensors = td_trainer_checkpoint(&rq->cx, t->trainer);
+    for (size_t i = 0; tensors && i < names.count; i++)
+        if (!request_put(rq, SHELF_TENSORS, item_new_tensor(&rq->cx, names.items[i], tensors[i]),
+                         pins_version(&t->call.pins, names.items[i])))
+            return false;
+    return tensors != NULL;
+}
+
+static step take_steps;
+
+/* The next commit is held to the versions that this one made. */
+static bool resume(request *rq)
+{
+    training *t = rq->state;
+    td_names names = td_trainer_names(t->trainer);
+    for (size_t i = 0; i < names.count; i++)
+        pins_remember(&t->call.pins, names.items[i], rq->commit.changes.items[i].item->version);
+    t->committed = td_trainer_outcome(t->trainer)->steps;
+    request_reopen(rq);
+    return request_then(rq, lane_for_the_rest(t), take_steps);
+}
+
+static bool commit_steps(request *rq)
+{
+    training *t = rq->state;
+    td_answer whole = answer_of(t);
+    if (!whole.outcome->finished)
+        return put_trained(rq) && request_checkpoint(rq, LANE_IO, resume);
+    return call_put_results(rq, whole.results) && put_trained(rq) &&
+           request_commit(rq, lane_for(td_answer_cost(&whole, t->call.encoding)), answer);
+}
+
+/* ---- Steps ---- */
+
+static bool must_commit(const training *t, const td_outcome *so_far)
+{
+    int64_t every = t->call.what.commit_every;
+    return so_far->finished || (every && so_far->steps - t->committed >= every);
+}
+
+static bool must_give_way(const request *rq, uint64_t since)
+{
+    return rq->lane == LANE_LONG && td_pool_queued(rq->cx.pool) &&
+           td_now() - since > TIME_SLICE_NANOSECONDS;
+}
+
+static bool take_steps(request *rq)
+{
+    training *t = rq->state;
+    const td_outcome *so_far = td_trainer_outcome(t->trainer);
+    uint64_t start = td_now();
+    while (td_trainer_step(&rq->cx, t->trainer)) {
+        progress_report(&rq->progress, (progress){so_far->steps, so_far->most_steps, so_far->loss});
+        if (must_commit(t, so_far) || must_give_way(rq, start))
+            break;
+    }
+    t->call.work.computing += td_now() - start;
+    if (!td_failed(&rq->cx) &&
+        (must_commit(t, so_far) ? commit_steps(rq) : request_give_way(rq, take_steps)))
+        return true;
+    if (t->committed)
+        td_error_prefix(&rq->cx, "the first %" PRId64 " steps of this call are stored, but then: ",
+                        t->committed);
+    return false;
+}
+
+/* ---- Before the first step ---- */
+
+static bool check_names(request *rq, td_names trained)
+{
+    const training *t = rq->state;
+    td_ctx *cx = &rq->cx;
+    for (size_t i = 0; t->call.what.call.train.state && i < trained.count; i++)
+        if (!td_name_check(cx, trained.items[i], strlen(trained.items[i])))
+            return td_fail_under(cx, "state");
+    td_map taken = {0};
+    for (size_t i = 0; t->call.stored.count && i < trained.count && !td_failed(cx); i++)
+        td_map_put(cx, &taken, trained.items[i]);
+    for (size_t i = 0; i < t->call.stored.count && !td_failed(cx); i++) {
+        if (td_map_find(&taken, t->call.stored.items[i])) {
+            td_report(cx, TD_BAD_REQUEST, "train itself stores \"%s\"", t->call.stored.items[i]);
+            td_error_at(cx, "store");
+        }
+    }
+    td_map_fini(&taken);
+    return !td_failed(cx);
+}
+
+/* All that it will store. */
+static bool list_names(request *rq, td_names *all)
+{
+    const training *t = rq->state;
+    td_names trained = td_trainer_names(t->trainer), stored = t->call.stored;
+    const char **names = check_names(rq, trained) ? TD_NEW(&rq->cx, &rq->arena, const char *,
+                                                           trained.count + stored.count)
+                                                  : NULL;
+    *all = (td_names){names, trained.count + stored.count};
+    for (size_t i = 0; names && i < all->count; i++)
+        names[i] = i < trained.count ? trained.items[i] : stored.items[i - trained.count];
+    return names != NULL;
+}
+
+static step bind_inputs;
+
+/* Only a bound call knows what it stores. It waits for its turn at those names, and reads again. */
+static bool plan(request *rq)
+{
+    training *t = rq->state;
+    uint64_t start = td_now();
+    if (!td_trainer_plan(&rq->cx, t->trainer))
+        return false;
+    t->call.work.planning += td_now() - start;
+    td_names names;
+    if (t->call.what.store_count && !call_place_results(rq, td_trainer_results(t->trainer)))
+        return false;
+    td_answer planned = answer_of(t);
+    if (!td_answer_check(&rq->cx, &planned, t->call.encoding) || !list_names(rq, &names))
+        return false;
+    progress_report(&rq->progress, (progress){0, planned.outcome->most_steps, NAN});
+    if (claim_is_for(&rq->claim, names))
+        return request_then(rq, lane_for_the_rest(t), take_steps);
+    if (!request_take_turn(rq, names))
+        return false;
+    td_trainer_free(t->trainer);
+    t->trainer = NULL;
+    pins_release(&t->call.what);
+    return request_then(rq, LANE_IO, bind_inputs);
+}
+
+static bool bind_inputs(request *rq)
+{
+    training *t = rq->state;
+    uint64_t start = td_now();
+    t->trainer = pins_bind_trainer(rq, &t->call.pins, &t->call.what);
+    t->call.work.planning += td_now() - start;
+    if (!t->trainer)
+        return request_then(rq, LANE_SHORT, bind_inputs);
+    return request_then(rq, td_trainer_is_planned(t->trainer) ? LANE_IO : LANE_SHORT, plan);
+}
+
+call *train_keep(request *rq)
+{
+    training *t = request_keep(rq, sizeof *t, training_fini);
+    if (t)
+        t->call.bind = bind_inputs;
+    return t ? &t->call : NULL;
+}
