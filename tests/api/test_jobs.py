@@ -271,3 +271,20 @@ def test_draining_lets_jobs_finish_and_a_second_signal_stops_them(start):
         daemon.process.send_signal(signal.SIGTERM)
         assert watcher.receive().json()["state"] != "done"
     assert daemon.process.wait() == 0
+
+
+def test_training_shows_its_progress_and_stores_nothing_once_cancelled(narrow):
+    narrow.store("w", np.full(1000, 4.0))
+    call = {"program": "mean(w ** 2)", "wrt": ["w"], "optimizer": {"name": "sgd", "lr": 250}}
+    job = finished(narrow, submit(narrow, "/v1/train", call | {"steps": 3}))
+    assert job["result"]["losses"] == [16, 4, 1]
+    assert job["progress"] == {"done": 3, "total": 3, "loss": 1}
+
+    call |= {"steps": 10_000_000, "commit_every": 10, "optimizer": {"name": "sgd", "lr": 1e-6}}
+    job = submit(narrow, "/v1/train", call | {"state": "P."})
+    wait_until(lambda: narrow.get(job).json()["progress"]["done"] > 20)
+    assert 0.24 < narrow.get(job).json()["progress"]["loss"] < 0.25
+    assert narrow.run("a = eye(512); sum(a @ a @ a)") == 512  # on the same worker
+    cancelled = narrow.delete(job).ok().json()
+    assert cancelled["state"] == "cancelled"
+    assert 0 <= cancelled["progress"]["done"] - narrow.load("P.step") <= 10
