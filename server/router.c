@@ -197,7 +197,7 @@ static bool admit(request *rq, const route *r, const match *m)
     const char *encoding = rq->headers[HEADER_CONTENT_ENCODING];
     if (!r->probe && !r->watches && atomic_load(&rq->service->draining))
         return td_fail(&rq->cx, TD_OVERLOADED, "the daemon is shutting down");
-    if (r->stores && !access_may_store(rq))
+    if ((r->stores || m->verb == TD_TRAIN) && !access_may_store(rq))
         return false;
     bool encoded = encoding && *encoding && strcasecmp(encoding, "identity") != 0;
     if (encoded && !is_deflated(encoding))

@@ -146,7 +146,7 @@ static bool decode(request *rq)
     else if (format)
         td_request_read_verb(cx, rq->verb, c->graph ? c->graph->program : NULL, format, &rq->body,
                              &c->what);
-    if (c->what.store_count || c->what.call.verb == TD_TRAIN)
+    if (c->what.store_count)
         access_may_store(rq);
     request_drop_body(rq);
     shorten_deadline(rq, c->what.timeout_ms);

@@ -100,7 +100,9 @@ def test_compute_reads_and_calls(api):
         ("DELETE", "/v1/tensors?prefix=w", None),
         ("PUT", "/v1/graphs/model", "1"),
         ("DELETE", "/v1/graphs/model", None),
-        # These would fail otherwise too, but only once they were planned.
+        # These would fail otherwise too, but only once they were read or planned.
+        ("POST", "/v1/train", "{"),
+        ("POST", "/v1/graphs/model/train", {"wrt": ["absent"]}),
         ("POST", "/v1/ops/add", {"inputs": ["absent", 1], "store": "weights"}),
         ("POST", "/v1/run", {"program": "absent", "store": {"outputs/out": "new"}}),
     ],
