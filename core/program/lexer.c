@@ -58,7 +58,7 @@ static void skip_blanks(td_lexer *lx)
         } else if (starts_with(lx, "\xef\xbb\xbf")) {
             lx->at += 3;
         } else if (peek(lx, 0) == '#') {
-            while (lx->at < lx->end && !line_end(lx, 0))
+            while (peek(lx, 0) && !line_end(lx, 0)) /* a zero byte is refused here too */
                 step(lx, 1);
         } else if (peek(lx, 0) == '\\' && line_end(lx, 1)) {
             next_line(lx, 1 + line_end(lx, 1));

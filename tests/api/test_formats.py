@@ -121,3 +121,7 @@ def test_json_that_r_or_a_person_wrote_is_explained(api):
     api.put("/v1/tensors/x", '[1,"NA"]').fails(400, "bad_tensor", "[1]", 'write "NaN"')
     api.put("/v1/tensors/x", '{"data": [1],\n}').fails(400, "bad_json", "line 2", "a comma")
     api.put("/v1/tensors/x", "a,b\n1,2\n").fails(400, "bad_json", "format=csv")
+
+
+def test_a_zero_byte_cannot_hide_in_a_comment(api):
+    api.put("/v1/graphs/g", b"y = x # \0\ny + 1").fails(400, "syntax_error", "0x00")
