@@ -122,14 +122,13 @@ void fuzz_want_json(td_ctx *cx, const char *text, size_t size)
     json_decref(value);
 }
 
-bool fuzz_allow(td_ctx *cx, bool ok)
+void fuzz_renew(td_ctx *cx)
 {
-    WANT(cx, ok != td_failed(cx));
     td_error error = cx->error;
     td_ctx_clear(cx);
     cx->deadline = td_now() + PATIENCE_NANOSECONDS;
-    if (ok)
-        return true;
+    if (error.code == TD_OK)
+        return;
     WANT(cx, td_code_status(error.code) >= 400 && *error.message);
     td_buffer text = {.cx = cx};
     td_put_error(&text, &error);
@@ -137,14 +136,6 @@ bool fuzz_allow(td_ctx *cx, bool ok)
         fuzz_want_json(cx, text.data, text.size);
     td_free(text.data);
     td_ctx_clear(cx);
-    return false;
-}
-
-bool fuzz_demand(td_ctx *cx, bool ok)
-{
-    td_code code = cx->error.code;
-    WANT(cx, ok || code == TD_OUT_OF_MEMORY || code == TD_DEADLINE_EXCEEDED);
-    return fuzz_allow(cx, ok);
 }
 
 /* The sanitizer sees only an arena's chunks, so each block in one gets a fence. */
@@ -187,7 +178,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     clock_t start = clock();
     td_ctx cx;
     td_ctx_init(&cx, runtime);
-    fuzz_allow(&cx, true);
+    fuzz_renew(&cx);
     fuzz_one(&cx, (td_body){(const char *)data, size, .limit = BUDGET / 4});
     td_ctx_fini(&cx);
     for (copy *next; copies; copies = next) {

@@ -36,11 +36,24 @@ const char *fuzz_option(const char *line, const char *key);
 #define WANT(cx, truth) ((truth) ? (void)0 : fuzz_fail(cx, #truth, __FILE__, __LINE__))
 _Noreturn void fuzz_fail(const td_ctx *cx, const char *claim, const char *file, int line);
 
-/* Returns `ok`, a function's verdict, and wants an error just if it is false. The error must be fit
- * for a client. Then the context is as new, and has a new deadline. */
-bool fuzz_allow(td_ctx *cx, bool ok);
+/* Wants any error to be fit for a client. Then the context is as new, and has a new deadline. */
+void fuzz_renew(td_ctx *cx);
+
+/* Returns `ok`, a function's verdict, wants an error just if it is false, and renews. */
+static inline bool fuzz_allow(td_ctx *cx, bool ok)
+{
+    WANT(cx, ok != td_failed(cx));
+    fuzz_renew(cx);
+    return ok;
+}
+
 /* The same for work that may fail only for want of time or memory. */
-bool fuzz_demand(td_ctx *cx, bool ok);
+static inline bool fuzz_demand(td_ctx *cx, bool ok)
+{
+    WANT(cx, ok || cx->error.code == TD_OUT_OF_MEMORY || cx->error.code == TD_DEADLINE_EXCEEDED);
+    return fuzz_allow(cx, ok);
+}
+
 /* Wants text that jansson takes as it is. */
 void fuzz_want_json(td_ctx *cx, const char *text, size_t size);
 

@@ -1,4 +1,7 @@
 /* A program's text, through every verb to a plan and a run. */
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/ops/catalogue.h"
@@ -21,37 +24,89 @@ static const char *const seeds[] = {
     "pad(x, [[1, 0], [0, 2]]) * dropout(s, 0.5)",
 };
 
-static const char *example_of(td_attr_kind kind)
+/* Plain arguments of each kind, and some at the edges. Bars part them. */
+static const char tensors[] =
+    "x|W|v|s|e|h|p|k|i|m|u|q|x.T|e.T|p[0]|v[::-1]|2|[]|zeros([0,4294967296])|"
+    "broadcast_to(s,[99999,99999])|broadcast_to(i,[1,1,1,1,1,1,1,1,1,1,1,1,1,1,2,2])";
+static const char *const attributes[] = {
+    [TD_ATTR_BOOL] = "true|false",
+    [TD_ATTR_INT] = "1|0|-1|2|3|-3|17|2147483648|9223372036854775807|-9223372036854775807",
+    [TD_ATTR_FLOAT] = "0.5|0|1|-1|1e308|1e-320|nan|inf",
+    [TD_ATTR_INTS] =
+        "[2,3]|0|1|2|-1|[]|[1,0]|[0,-1]|[[1,2],[0,1]]|2147483648|[1,9223372036854775807]",
+    [TD_ATTR_TEXT] = "'ij->j'|'...i,...i'|'ii'|'same'|'reflect'|'edge'|'none'|'sum'|'max'|'tanh'",
+    [TD_ATTR_DTYPE] = "'float32'|'bool'|'int8'|'int64'|'float16'",
+    [TD_ATTR_INDEX] = "'1:'|'...,-1'|'None,:0'|'::-9223372036854775807'",
+};
+
+static size_t draw(unsigned *seed, size_t count)
 {
-    static const char *const examples[] = {"true",    "1",         "0.5", "[2, 3]",
-                                           "'ij->j'", "'float32'", "'1:'"};
-    return examples[kind];
+    return (size_t)rand_r(seed) % count;
 }
 
-/* So that a new op is reached at once. */
-static void seed_with(td_ctx *cx, const td_signature *op)
+static void put_one_of(FILE *out, const char *choices, unsigned *seed)
 {
-    td_buffer text = {.cx = cx};
-    td_buffer_printf(&text, "%s(", op->name);
-    for (int i = 0; i < td_input_count(op); i++)
-        td_buffer_text(&text, op->variadic ? "[x, x], " : "x, ");
-    for (int i = 0; i < td_attr_count(op); i++) {
-        const td_attr_spec *attr = &op->attrs[i];
-        if (attr->required || attr->fallback)
-            td_buffer_printf(&text, "%s=%s, ", attr->name,
-                             attr->fallback ? attr->fallback : example_of(attr->kind));
+    size_t count = 1;
+    for (const char *at = choices; *at; at++)
+        count += *at == '|';
+    for (size_t n = draw(seed, count); n; n--)
+        choices = strchr(choices, '|') + 1;
+    fwrite(choices, 1, strcspn(choices, "|"), out);
+}
+
+/* A call with the right number and kinds of arguments. One of `first` is its first input. */
+static void put_call(FILE *out, const td_signature *op, const char *first, unsigned *seed)
+{
+    fprintf(out, op->variadic ? "%s([" : "%s(", op->name);
+    int inputs = td_input_count(op) + op->variadic - (int)draw(seed, (size_t)op->optional + 1);
+    for (int i = 0; i < inputs; i++) {
+        put_one_of(out, i && draw(seed, 2) ? tensors : first, seed);
+        fputs(op->variadic && i + 1 == inputs ? "]," : ",", out);
     }
-    td_buffer_text(&text, ")");
-    fuzz_seed_bytes(NULL, text.data, text.size);
-    td_free(text.data);
+    for (int i = 0; i < td_attr_count(op); i++) {
+        if (!op->attrs[i].required && !draw(seed, 2))
+            continue;
+        fprintf(out, "%s=", op->attrs[i].name);
+        put_one_of(out, attributes[op->attrs[i].kind], seed);
+        fputc(',', out);
+    }
+    fputc(')', out);
+}
+
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
+
+/* Changed bytes seldom parse, so half of the time a call takes the place of a one-letter name, or
+ * of the whole program. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
+{
+    if (!size || draw(&seed, 2))
+        return LLVMFuzzerMutate(data, size, room);
+    size_t at = draw(&seed, 2 * size);
+    while (at < size && !(isalpha(data[at]) && (!at || !isalnum(data[at - 1])) &&
+                          (at + 1 == size || !isalnum(data[at + 1]))))
+        at++;
+    char name[2] = {(char)(at < size ? data[at] : 0)}, *text;
+    size_t length;
+    FILE *out = open_memstream(&text, &length);
+    WANT(NULL, out);
+    fwrite(data, 1, *name ? at : 0, out);
+    put_call(out, td_catalogue_entry(draw(&seed, td_catalogue_size())), *name ? name : tensors,
+             &seed);
+    if (*name)
+        fwrite(data + at + 1, 1, size - at - 1, out);
+    fclose(out);
+    length = length < room ? length : room;
+    memcpy(data, text, length);
+    free(text);
+    return length;
 }
 
 void fuzz_sow(td_ctx *cx)
 {
+    (void)cx;
     for (size_t i = 0; i < TD_COUNT_OF(seeds); i++)
         fuzz_seed(seeds[i]);
-    for (size_t i = 0; i < td_catalogue_size(); i++)
-        seed_with(cx, td_catalogue_entry(i));
     fuzz_op_words();
     fuzz_words(
         "** // == <= ... None .T [] [0] -1 'loop' grad( 2147483648 9223372036854775807 1e308 "

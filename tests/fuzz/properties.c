@@ -58,7 +58,7 @@ static void round_trip(td_ctx *cx, const td_format *format, td_tensor *t, bool b
         hint.csv = (td_csv_options){.header = "false", .delimiter = ","};
     td_bundle back = {0};
     if (cx->error.code == TD_TOO_LARGE) /* as many empty rows are in JSON */
-        fuzz_allow(cx, false);
+        fuzz_renew(cx);
     else if (fuzz_demand(cx, file.data && td_format_read(cx, format, &file, TD_ONE, &hint, &back)))
         want_same(cx, t, back.entries.items[0].tensor);
     td_bundle_fini(&back);
