@@ -6,8 +6,8 @@
 
 #include "core/train/line_search.h"
 
-/* The rounding error that a loss is taken to have, in units of its last place. */
-#define NOISE_ULPS 8
+/* How many steps in a row may show no gain before it gives up. */
+#define PATIENCE 20
 
 enum {
     MOVES,
@@ -40,7 +40,7 @@ static int64_t row_at(const td_lbfgs *l, int64_t age)
 
 bool td_lbfgs_init(td_ctx *cx, td_lbfgs *l, td_objective *o, const td_optimizer *optimizer)
 {
-    *l = (td_lbfgs){.objective = o, .optimizer = optimizer};
+    *l = (td_lbfgs){.objective = o, .optimizer = optimizer, .least_squares = INFINITY};
     l->curvatures = TD_NEW(cx, &o->arena, double, (size_t)optimizer->history);
     l->weights = TD_NEW(cx, &o->arena, double, (size_t)optimizer->history);
     l->work = TD_NEW(cx, &o->arena, td_tensor *, o->variables.parameters);
@@ -146,29 +146,32 @@ static bool probe(void *arg, td_probe *at)
     return !td_failed(s->cx);
 }
 
-static double epsilon_of(td_dtype dtype)
+/* The rounding error that the loss is taken to have. Halves are summed in float32. */
+static double noise_of(const td_lbfgs *l)
 {
-    static const double epsilons[] = {0x1p-10, 0x1p-7, FLT_EPSILON, DBL_EPSILON};
-    return epsilons[dtype - TD_FLOAT16];
+    static const double shares[TD_DTYPE_COUNT] = {[TD_FLOAT16] = 0x1p-10,
+                                                  [TD_BFLOAT16] = 0x1p-7,
+                                                  [TD_FLOAT32] = 8 * FLT_EPSILON,
+                                                  [TD_FLOAT64] = 8 * DBL_EPSILON};
+    return shares[l->objective->loss_dtype] * fabs(l->loss);
 }
 
-static double norm_of(td_ctx *cx, td_space *space, td_vector x)
-{
-    return td_vector_norm(cx, space, x, td_vector_dot(cx, space, x, x));
-}
-
-/* Near a minimum the loss stops changing long before its gradient is small. From there on, a step
- * helps if it shrinks the gradient. */
 static bool search_line(td_ctx *cx, td_lbfgs *l)
 {
+    double slope = td_vector_dot(cx, &l->objective->space, work(l, GRADIENT), work(l, DIRECTION));
+    td_line line = {probe, &(search){cx, l}, {0, l->loss, slope}, noise_of(l)};
+    return slope < 0 && isfinite(slope) && td_line_search(&line);
+}
+
+/* Near a minimum the loss stops changing long before its gradient is small. From there on, the only
+ * sign of a gain is a smaller gradient than any since, and that may take several steps to come. */
+static void judge_step(td_ctx *cx, td_lbfgs *l)
+{
     td_objective *o = l->objective;
-    double slope = td_vector_dot(cx, &o->space, work(l, GRADIENT), work(l, DIRECTION));
-    td_line line = {probe,
-                    &(search){cx, l},
-                    {0, l->loss, slope},
-                    NOISE_ULPS * epsilon_of(o->loss_dtype) * fabs(l->loss)};
-    return slope < 0 && isfinite(slope) && td_line_search(&line) &&
-           (o->loss < l->loss || norm_of(cx, &o->space, o->gradient) < l->grad_norm);
+    double squares = td_vector_dot(cx, &o->space, o->gradient, o->gradient);
+    bool gained = o->loss < l->loss - noise_of(l) || squares < l->least_squares;
+    l->least_squares = gained ? squares : l->least_squares;
+    l->idle_steps = gained ? 0 : l->idle_steps + 1;
 }
 
 static bool is_within_tolerance(td_ctx *cx, td_lbfgs *l)
@@ -212,7 +215,7 @@ static bool move(td_ctx *cx, td_lbfgs *l)
 bool td_lbfgs_step(td_ctx *cx, td_lbfgs *l)
 {
     td_objective *o = l->objective;
-    if (!evaluate_start(cx, l) || l->converged)
+    if (!evaluate_start(cx, l) || l->converged || l->idle_steps == PATIENCE)
         return false;
     td_vector_copy(cx, &o->space, work(l, START), td_parameters(&o->variables));
     td_vector_copy(cx, &o->space, work(l, GRADIENT), o->gradient);
@@ -221,6 +224,7 @@ bool td_lbfgs_step(td_ctx *cx, td_lbfgs *l)
         return false;
     }
     remember_step(cx, l);
+    judge_step(cx, l);
     l->converged = is_within_tolerance(cx, l);
     return !td_failed(cx);
 }

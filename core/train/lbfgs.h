@@ -16,6 +16,8 @@ typedef struct td_lbfgs {
     bool started;
     double loss, grad_norm; /* there */
     bool converged;
+    double least_squares; /* of the gradient, since the loss last fell */
+    int idle_steps;
 } td_lbfgs;
 
 /* The objective has two stages of one plan. It needs td_lbfgs_fini whatever happens. */
