@@ -6,14 +6,9 @@ that stores the gradients, and one that applies them. It needs only the standard
 data from Debian's dataset-fashion-mnist.
 """
 
-import argparse
-import gzip
-import http.client
-import json
-import sys
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
+
+from connection import FASHION_MNIST, Tensord, arguments, read_fashion_mnist
 
 PIXELS, CLASSES, BATCH = 28 * 28, 10, 250
 
@@ -28,31 +23,9 @@ accuracy = mean(cast(argmax(logits, axis=1) == labels, "float32"))
 DESCEND = "W = W - rate * d.W; b = b - rate * d.b"
 
 
-class Tensord:
-    """A connection to the daemon, in a workspace of this example's own."""
-
-    def __init__(self, url: str) -> None:
-        self.connection = http.client.HTTPConnection(urlsplit(url).netloc)
-
-    def send(self, method: str, path: str, body: object) -> Any:
-        """Bytes go as they are, and anything else as JSON."""
-        data = body if isinstance(body, bytes) else json.dumps(body).encode()
-        self.connection.request(method, path, data, {"Tensord-Workspace": "fashion-mnist"})
-        reply = json.load(self.connection.getresponse())
-        if "error" in reply:
-            sys.exit(f"{method} {path}: {reply['error']['message']}")
-        return reply
-
-    def upload(self, name: str, data: bytes, shape: str) -> str:
-        self.send("PUT", f"/v1/tensors/{name}?format=raw&dtype=uint8&shape={shape}", data)
-        return name
-
-
 def upload_batches(daemon: Tensord, folder: Path, part: str, size: int) -> list[dict[str, str]]:
     """Returns the model's inputs for each batch, as names of stored tensors."""
-    # An IDX file is a short header, then one byte for each pixel or label.
-    images = gzip.decompress((folder / f"{part}-images-idx3-ubyte.gz").read_bytes())[16:]
-    labels = gzip.decompress((folder / f"{part}-labels-idx1-ubyte.gz").read_bytes())[8:]
+    images, labels = read_fashion_mnist(folder, part)
     batches = []
     for at in range(0, len(labels), size):
         x, y = images[at * PIXELS : (at + size) * PIXELS], labels[at : at + size]
@@ -91,17 +64,11 @@ def fit(daemon: Tensord, folder: Path, epochs: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--url", default="http://127.0.0.1:8470")
-    parser.add_argument("--data", default="/usr/share/datasets/fashion-mnist", type=Path)
+    parser = arguments(__doc__)
+    parser.add_argument("--data", default=FASHION_MNIST, type=Path)
     parser.add_argument("--epochs", default=3, type=int)
     args = parser.parse_args()
-    try:
-        fit(Tensord(args.url), args.data, args.epochs)
-    except FileNotFoundError as error:
-        sys.exit(f"{error.filename} is missing: install dataset-fashion-mnist, or give --data")
-    except ConnectionError as error:
-        sys.exit(f"no daemon answers at {args.url}: {error.strerror}")
+    fit(Tensord(args.url, "fashion-mnist"), args.data, args.epochs)
 
 
 if __name__ == "__main__":
