@@ -31,12 +31,18 @@ class Daemon(Server, Side):
     def status(self) -> Any:
         return json.loads(self.request("GET", "/v1/status"))
 
-    def load(self, row: Row) -> bool:
-        self.reconnect()
-        for name, array in row.make_inputs().items():
+    def upload(self, arrays: dict[str, Array]) -> None:
+        for name, array in arrays.items():
             file = io.BytesIO()
             np.save(file, array)
             self.request("PUT", f"/v1/tensors/{name}?format=npy", file.getvalue())
+
+    def load(self, row: Row) -> bool:
+        self.reconnect()
+        inputs = row.make_inputs()
+        self.upload(inputs)
+        self.training = row.training
+        self.trained = {name: inputs[name] for name in row.wrt if row.training}
         name, shape = next(iter(row.inputs.items()))
         self.first_element = f"/v1/tensors/{name}?slice={','.join('0' * len(shape))}"
         paths = [f"grads/{name}" for name in row.wrt] or ["outputs/out"]
@@ -46,16 +52,29 @@ class Daemon(Server, Side):
         self.body: dict[str, object] = {"store": self.stored} | (
             {"wrt": row.wrt} if row.wrt else {}
         )
+        if row.training:
+            batch = {"size": row.training.batch, "over": ["x", "y"], "shuffle": True}
+            self.route = "/v1/graphs/row/train"
+            self.body = {
+                "wrt": row.wrt,
+                "optimizer": "adamw",
+                "batch": batch,
+                "epochs": row.training.epochs,
+            }
         self.message = message("POST", self.route, json.dumps(self.body).encode())
         return True
 
     def change(self, value: int) -> None:
         self.request("PATCH", self.first_element, str(value).encode())
+        self.upload(self.trained)
 
     def call(self) -> None:
-        self.connection.exchange(self.message)
+        self.reply = self.connection.exchange(self.message)
 
     def fetch(self) -> list[Array]:
+        if self.training:
+            losses = np.array(json.loads(bytes(self.reply))["losses"], "float32")
+            return [losses.reshape(self.training.epochs, -1)[-1].mean()]
         return [
             np.load(io.BytesIO(self.request("GET", f"/v1/tensors/{name}?format=npy")))
             for name in self.stored.values()

@@ -10,6 +10,7 @@ import numpy as np
 
 from tests.bench.row import Array, Row
 from tests.bench.side import Side
+from tests.bench.training import jax_trainer, train_in_torch
 
 
 class Torch(Side):
@@ -25,6 +26,7 @@ class Torch(Side):
             for name, array in row.make_inputs().items()
         }
         self.inputs = list(inputs.values())
+        self.training = row.training
         self.wrt = [inputs[name] for name in row.wrt]
         self.formula: Callable[..., Any] = partial(row.torch, self.torch)
         if self.compiled:
@@ -36,6 +38,9 @@ class Torch(Side):
         self.inputs[0].detach().view(-1)[0] = value
 
     def call(self) -> None:
+        if self.training:
+            self.kept = [train_in_torch(self.torch, self.formula, self.inputs, self.training)]
+            return
         out = self.formula(*self.inputs)
         self.kept = self.torch.autograd.grad(out, self.wrt) if self.wrt else [out]
 
@@ -44,7 +49,7 @@ class Torch(Side):
 
     def peak_bytes(self) -> int:
         """Of the tensors that a call allocates."""
-        self.kept = ()
+        self.kept = []
         with self.torch.autograd.profiler.profile(profile_memory=True) as profile:
             self.call()
         events = sorted(profile.kineto_results.events(), key=lambda event: event.start_ns())
@@ -65,6 +70,8 @@ class Jax(Side):
         formula = partial(row.jax, self.jax)
         wrt = [list(row.inputs).index(name) for name in row.wrt]
         self.formula = self.jax.jit(self.jax.grad(formula, wrt) if wrt else formula)
+        if row.training:
+            self.formula = jax_trainer(self.jax, formula, row.training)
         return True
 
     def change(self, value: int) -> None:

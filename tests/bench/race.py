@@ -29,6 +29,8 @@ AVX2_ROWS = ("square", "double", "skinny", "batched", "mlp")
 
 def time_row(row: Row, everyone: Mapping[str, Side | Peer], effort: Effort) -> Times:
     """The best of each side's medians."""
+    if row.training:  # a call takes seconds, and the check below is its warm-up
+        effort = Effort(min(effort.turns, 3), calls=1, seconds=0)
     sides = {name: side for name, side in everyone.items() if side.load(row)}
     references = sides[next(iter(PEERS))].results()
     for name, side in sides.items():

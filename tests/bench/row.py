@@ -12,11 +12,21 @@ Shape = tuple[int, ...]
 
 
 @dataclass(frozen=True)
+class Training:
+    """AdamW with its defaults, on shuffled batches of the inputs x and y."""
+
+    batch: int
+    epochs: int
+    read_data: Callable[[], dict[str, Array]]
+
+
+@dataclass(frozen=True)
 class Row:
     """One workload, written once for each side.
 
     `torch` and `jax` take their library's module, then the inputs in order. With `wrt`, the row
-    is the gradient of the formula by those inputs.
+    is the gradient of the formula by those inputs. With `training` too, it is a whole run from
+    the same first parameters, and its result is the mean loss of the last epoch.
     """
 
     title: str
@@ -34,17 +44,20 @@ class Row:
     requantize: Callable[[Array], Array] | None = None
     labels: dict[str, int] = field(default_factory=dict)  # int64 inputs, and how many classes
     scales: dict[str, float] = field(default_factory=dict)  # inputs that are not within -1 to 1
+    training: Training | None = None
 
     def make_inputs(self) -> dict[str, Array]:
         random = np.random.default_rng(0)
         scale = 1 if np.dtype(self.dtype).kind == "f" else 100
-        return {
+        data = self.training.read_data() if self.training else {}
+        return data | {
             name: random.integers(self.labels[name], size=shape)
             if name in self.labels
             else (random.uniform(-scale, scale, shape) * self.scales.get(name, 1)).astype(
                 self.dtype
             )
             for name, shape in self.inputs.items()
+            if name not in data
         }
 
 

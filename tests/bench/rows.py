@@ -9,6 +9,7 @@ from tests.bench.convnets import OTHER_CONVNETS, cnn
 from tests.bench.gradients import logistic, mlp, pointwise, transformer
 from tests.bench.programs import curve_fit, embedding, factorisation, pendulums, recurrence
 from tests.bench.row import Row, Shape, show
+from tests.bench.training import fashion_mnist
 
 
 def product(a: Shape, b: Shape, goal: float, dtype: str = "float32") -> Row:
@@ -75,6 +76,7 @@ GROUPS: dict[str, dict[str, Row]] = {
         "cnn": cnn((64, 1, 28, 28), (32, 64), goal=1.5),
         "pointwise": pointwise((1 << 22,), goal=2.5),
         "logistic": logistic(200_000, 50, goal=2.5),
+        "training": fashion_mnist((256,), batch=128, epochs=5, goal=2),
     },
     # These show whether speed carries over to other work, so nothing may be tuned on them.
     "untuned": {

@@ -11,10 +11,12 @@ from tests.bench.row import Array, Row
 
 # As a share of the largest element. A row without arithmetic must match exactly.
 TOLERANCES = {"float32": 1e-4, "float64": 1e-12, "int8": 0}
+TRAINING_TOLERANCE = 0.02  # each side shuffles in its own way
 
 
 def check(row: Row, side: str, results: list[Array], references: list[Array]) -> None:
     tolerance = TOLERANCES[row.dtype] if row.flops or row.wrt else 0
+    tolerance = TRAINING_TOLERANCE if row.training else tolerance
     for got, wanted in zip(results, references, strict=True):
         alike = got.shape == wanted.shape and got.dtype == wanted.dtype
         if not (alike and np.abs(got - wanted).max() <= tolerance * np.abs(wanted).max()):
@@ -56,7 +58,7 @@ class Side(ABC):
 
     def take_turn(self, effort: Effort) -> float:
         """The median seconds of a call."""
-        self._time_calls(effort.calls / 4, effort.seconds / 4)
+        self._time_calls(effort.calls // 4, effort.seconds / 4)
         return statistics.median(self._time_calls(effort.calls, effort.seconds))
 
     def _time_calls(self, calls: float, seconds: float) -> list[float]:
