@@ -133,6 +133,7 @@ static bool serve(td_ctx *cx, process *p)
         p->service.loopback = l.loopback;
         jobs_init(&p->jobs, &p->loop, &p->service);
         keys_init(&p->keys, &p->loop, &p->service);
+        td_heap_allow_overdraft(cx->heap);
         watch(p);
         announce(&l, &p->service);
         uv_run(&p->loop, UV_RUN_DEFAULT);

@@ -8,15 +8,19 @@
 #include <sys/queue.h>
 
 #include "core/base/arith.h"
+#include "server/connections.h"
 #include "server/router.h"
 #include "server/scheduler.h"
+#include "server/shortage.h"
 #include "server/socket.h"
+#include "server/upload.h"
 #include "server/visit.h"
 
 enum {
     /* How often suspended connections are checked. Watching each would cost every request two
      * system calls, and most are over before the first check. */
     PATROL_MILLISECONDS = 20,
+    PACE_MILLISECONDS = 500, /* how often the others are, for being too slow */
     /* Up to this much of a refused body is read and dropped, which keeps the connection. */
     MOST_DISCARDED = 1 << 20,
     ROUNDS_AT_A_TIME = 4
@@ -26,11 +30,11 @@ enum {
 typedef struct exchange {
     http *http;
     struct MHD_Connection *connection;
-    request *request; /* NULL if there was no memory for it */
+    peer *peer;
+    request *request;
     visit visit;
-    td_buffer body;
-    size_t received;
-    bool started;
+    upload upload;
+    bool started;              /* if not, it is suspended only to wait for memory */
     bool cut_short;            /* answered without reading the body */
     LIST_ENTRY(exchange) link; /* while suspended */
 } exchange;
@@ -42,9 +46,11 @@ struct http {
     lingerers lingerers;
     uv_poll_t poll;
     uv_idle_t backlog;
-    uv_timer_t timeout, patrol;
+    uv_timer_t timeout, patrol, pace;
+    connections connections;
     LIST_HEAD(, exchange) suspended;
-    size_t exchanges;
+    size_t exchanges, advances;
+    bool cancelled;
 };
 
 static int socket_of(const exchange *x)
@@ -64,9 +70,9 @@ static void begin_visit(exchange *x, const char *method, const char *path)
 
 static void end_visit(const exchange *x)
 {
-    const union MHD_ConnectionInfo *peer =
+    const union MHD_ConnectionInfo *info =
         MHD_get_connection_info(x->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
-    visit_end(&x->visit, x->http->service, peer ? peer->client_addr : NULL);
+    visit_end(&x->visit, x->http->service, info ? info->client_addr : NULL);
 }
 
 /* ---- Replies ---- */
@@ -126,7 +132,8 @@ static struct MHD_Response *response_of(request *rq)
 static enum MHD_Result send_reply(exchange *x)
 {
     request *rq = x->request;
-    struct MHD_Response *response = rq && rq->reply.status ? response_of(rq) : NULL;
+    peer_enter(x->peer, PHASE_DOWNLOAD);
+    struct MHD_Response *response = rq->reply.status ? response_of(rq) : NULL;
     if (!response)
         return send_no_memory(x);
     if (rq->reply.media_type)
@@ -193,30 +200,21 @@ static void resume(exchange *x)
 
 static void on_returned(request *rq)
 {
-    if (rq->owner)
-        resume(rq->owner);
-    else
-        request_free(rq);
-}
-
-/* Answers in place of a request that will not run, but cannot be taken out of its queue. */
-static void abandon(exchange *x, td_code reason)
-{
-    x->request->owner = NULL;
-    x->request = request_stand_in(x->http->service, reason);
-    resume(x);
+    resume(rq->owner);
 }
 
 static void on_patrol(uv_timer_t *patrol)
 {
     http *h = TD_CONTAINER_OF(patrol, http, patrol);
+    size_t room = shortage_room(h->service);
     for (exchange *x = LIST_FIRST(&h->suspended), *next; x; x = next) {
         next = LIST_NEXT(x, link);
         if (socket_hung_up(socket_of(x)))
             atomic_store(&x->request->cancel, true);
-        td_code reason = scheduler_give_up(x->request);
-        if (reason)
-            abandon(x, reason);
+        if (x->started)
+            scheduler_give_up(x->request);
+        else if (shortage_is_over(x->request, &room, td_now()))
+            resume(x);
     }
     socket_stop_lingering(&h->lingerers, false);
     if (LIST_EMPTY(&h->suspended) && !h->lingerers.count)
@@ -229,55 +227,32 @@ static void start_patrol(http *h)
         uv_timer_start(&h->patrol, on_patrol, PATROL_MILLISECONDS, PATROL_MILLISECONDS);
 }
 
-/* ---- Receiving ---- */
-
-/* Hands the body over. A block that grew well past a chunked body is traded for one that fits, as
- * it may become a stored tensor. */
-static void deliver_body(exchange *x)
+static enum MHD_Result suspend(exchange *x)
 {
-    td_buffer *body = &x->body;
-    if (body->size >= TD_LARGE_BLOCK && body->capacity - body->size > body->size / 8) {
-        char *fitted = td_realloc(body->cx, body->data, body->size);
-        body->data = fitted ? fitted : body->data;
-    }
-    x->request->body =
-        (td_body){body->data, body->size, body->data, x->http->service->config->max_body};
-    *body = (td_buffer){0};
-}
-
-static enum MHD_Result start(exchange *x)
-{
-    http *h = x->http;
-    x->started = true;
-    deliver_body(x);
-    if (scheduler_start(&h->scheduler, x->request))
-        return send_reply(x);
     MHD_suspend_connection(x->connection);
-    LIST_INSERT_HEAD(&h->suspended, x, link);
-    start_patrol(h);
+    LIST_INSERT_HEAD(&x->http->suspended, x, link);
+    start_patrol(x->http);
     return MHD_YES;
 }
 
-static bool check_size(exchange *x, size_t size)
+/* ---- Receiving ---- */
+
+static enum MHD_Result start(exchange *x)
 {
-    size_t limit = x->http->service->config->max_body;
-    return size <= limit ||
-           td_fail(&x->request->cx, TD_TOO_LARGE,
-                   "the body is larger than the limit of %zu bytes (--max-body)", limit);
+    x->started = true;
+    peer_enter(x->peer, PHASE_WORK);
+    upload_deliver(&x->upload);
+    return scheduler_start(&x->http->scheduler, x->request) ? send_reply(x) : suspend(x);
 }
 
-static enum MHD_Result receive(exchange *x, const char *data, size_t size)
+static enum MHD_Result receive(exchange *x, const char *data, size_t *size)
 {
-    x->received = td_size_add(x->received, size);
-    if (check_size(x, x->received))
-        td_buffer_add(&x->body, data, size);
-    if (!td_failed(&x->request->cx))
-        return MHD_YES;
-    /* No reply can be sent in the middle of a body, and a chunked one may never end. */
-    td_free(x->body.data);
-    x->body = (td_buffer){.cx = x->body.cx};
+    if (!upload_add(&x->upload, data, *size))
+        return suspend(x);
+    *size = 0;
+    /* No reply can be sent in the middle of a refused body, and a chunked one may never end. */
     size_t patience = x->http->service->config->max_body + 64 * (size_t)MOST_DISCARDED;
-    return x->received <= patience ? MHD_YES : MHD_NO;
+    return x->upload.received <= patience ? MHD_YES : MHD_NO;
 }
 
 static enum MHD_Result on_value(void *rq, enum MHD_ValueKind kind, const char *name,
@@ -308,13 +283,20 @@ static enum MHD_Result receive_head(exchange *x, const char *method, const char 
 
     const char *declared = rq->headers[HEADER_CONTENT_LENGTH];
     size_t length = declared ? strtoull(declared, NULL, 10) : 0;
-    bool fits = check_size(x, length);
-    if (length)
-        td_buffer_room(&x->body, length);
+    peer_enter(x->peer, PHASE_UPLOAD);
+    bool fits =
+        (rq->route && rq->route->probe) || connections_admit(&rq->cx, &x->http->connections);
+    fits = fits && length <= rq->service->config->max_body;
+    upload_begin(&x->upload, length);
     x->cut_short =
         td_failed(&rq->cx) && (!fits || length > MOST_DISCARDED || rq->headers[HEADER_EXPECT] ||
                                is_denied_a_body(rq, length));
     return x->cut_short ? start(x) : MHD_YES;
+}
+
+static peer *peer_of(struct MHD_Connection *c)
+{
+    return MHD_get_connection_info(c, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
 static exchange *exchange_new(http *h, struct MHD_Connection *connection)
@@ -325,7 +307,11 @@ static exchange *exchange_new(http *h, struct MHD_Connection *connection)
         td_free(x);
         return NULL;
     }
-    *x = (exchange){.http = h, .connection = connection, .request = rq, .body.cx = &rq->cx};
+    *x = (exchange){.http = h,
+                    .connection = connection,
+                    .peer = peer_of(connection),
+                    .request = rq,
+                    .upload = {rq, &h->advances}};
     rq->owner = x;
     h->exchanges++;
     return x;
@@ -352,11 +338,9 @@ static enum MHD_Result on_request(void *h, struct MHD_Connection *connection, co
         return x ? receive_head(x, method, path)
                  : turn_away((exchange){.http = h, .connection = connection}, method, path);
     }
-    if (!*size)
-        return x->started ? send_reply(x) : start(x);
-    size_t taken = *size;
-    *size = 0;
-    return receive(x, data, taken);
+    if (x->http->cancelled)
+        atomic_store(&x->request->cancel, true);
+    return *size ? receive(x, data, size) : x->started ? send_reply(x) : start(x);
 }
 
 static void on_completed(void *arg, struct MHD_Connection *connection, void **slot,
@@ -372,20 +356,49 @@ static void on_completed(void *arg, struct MHD_Connection *connection, void **sl
         socket_linger(&h->lingerers, h->service->runtime, socket_of(x));
         start_patrol(h);
     }
-    td_free(x->body.data);
+    peer_enter(x->peer, PHASE_IDLE);
+    upload_fini(&x->upload);
     request_free(x->request);
     td_free(x);
     *slot = NULL;
     h->exchanges--;
 }
 
+/* ---- Connections ---- */
+
+static void on_pace(uv_timer_t *pace)
+{
+    http *h = TD_CONTAINER_OF(pace, http, pace);
+    connections_patrol(&h->connections, td_now());
+    if (!h->connections.count)
+        uv_timer_stop(pace);
+}
+
+static peer *welcome(http *h, struct MHD_Connection *c)
+{
+    int fd = MHD_get_connection_info(c, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    if (!uv_is_active((uv_handle_t *)&h->pace))
+        uv_timer_start(&h->pace, on_pace, PACE_MILLISECONDS, PACE_MILLISECONDS);
+    return peer_new(&h->connections, h->service->runtime->heap, fd);
+}
+
+static void *on_request_line(void *arg, const char *target, struct MHD_Connection *c)
+{
+    (void)arg, (void)target;
+    peer_enter(peer_of(c), PHASE_HEAD);
+    return NULL;
+}
+
 static void on_connection(void *arg, struct MHD_Connection *connection, void **slot,
                           enum MHD_ConnectionNotificationCode what)
 {
-    (void)slot;
     http *h = arg;
     bool opened = what == MHD_CONNECTION_NOTIFY_STARTED;
     metrics_count_connection(h->service->metrics, opened);
+    if (opened)
+        *slot = welcome(h, connection);
+    else
+        peer_free(*slot);
     if (opened && h->service->tls.chain)
         tls_watch(
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session);
@@ -417,8 +430,9 @@ static struct MHD_Daemon *start_daemon(http *h, int listen_fd)
                             MHD_OPTION_ARRAY, t->chain ? secure : plain,
                             MHD_OPTION_NOTIFY_CONNECTION, on_connection, h,
                             MHD_OPTION_NOTIFY_COMPLETED, on_completed, h,
+                            MHD_OPTION_URI_LOG_CALLBACK, on_request_line, NULL,
                             MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL,
-                            MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
+                            MHD_OPTION_CONNECTION_LIMIT, (unsigned)h->connections.limit + SPARE_CONNECTIONS,
                             MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)MAX_IDLE_SECONDS,
                             MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
                             MHD_OPTION_END);
@@ -431,6 +445,7 @@ http *http_start(td_ctx *cx, uv_loop_t *loop, service *s, int listen_fd)
     if (!h)
         return NULL;
     *h = (http){.service = s, .lingerers.loop = loop};
+    connections_init(&h->connections, connections_limit(), s->config->tls_cert != NULL);
     if (!(h->daemon = start_daemon(h, listen_fd)) ||
         !scheduler_init(&h->scheduler, loop, on_returned)) {
         if (h->daemon)
@@ -442,6 +457,7 @@ http *http_start(td_ctx *cx, uv_loop_t *loop, service *s, int listen_fd)
     uv_idle_init(loop, &h->backlog);
     uv_timer_init(loop, &h->timeout);
     uv_timer_init(loop, &h->patrol);
+    uv_timer_init(loop, &h->pace);
     uv_poll_init(loop, &h->poll,
                  MHD_get_daemon_info(h->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
     uv_poll_start(&h->poll, UV_READABLE, on_ready);
@@ -457,7 +473,8 @@ bool http_cancel(http *h)
 {
     for (exchange *x = LIST_FIRST(&h->suspended); x; x = LIST_NEXT(x, link))
         atomic_store(&x->request->cancel, true);
-    return h->scheduler.away > 0;
+    h->cancelled = true;
+    return h->scheduler.away > 0 || !LIST_EMPTY(&h->suspended);
 }
 
 void http_stop(http *h)
@@ -470,6 +487,7 @@ void http_stop(http *h)
     uv_close((uv_handle_t *)&h->backlog, NULL);
     uv_close((uv_handle_t *)&h->timeout, NULL);
     uv_close((uv_handle_t *)&h->patrol, NULL);
+    uv_close((uv_handle_t *)&h->pace, NULL);
 }
 
 void http_free(http *h)

@@ -9,6 +9,7 @@
 #include "proto/reply.h"
 #include "server/access.h"
 #include "server/router.h"
+#include "server/shortage.h"
 
 /* In nanoseconds. A hand-off to the pool and back costs about as much as the first. */
 #define MOST_ON_IO_THREAD 50e3
@@ -21,7 +22,7 @@ request *request_new(service *s)
     request *rq = td_heap_alloc(s->runtime->heap, sizeof *rq);
     if (!rq)
         return NULL;
-    *rq = (request){.service = s, .reply.payload.text.cx = &rq->cx};
+    *rq = (request){.service = s, .tab.heap = s->runtime->heap, .reply.payload.text.cx = &rq->cx};
     td_ctx_init(&rq->cx, s->runtime);
     rq->cx.cancel = &rq->cancel;
     rq->cx.pool = NULL;
@@ -52,22 +53,14 @@ request *request_fork(request *rq)
     for (int id = 0; id < QUERY_COUNT; id++)
         twin->query[id] = copy_text(cx, &twin->arena, rq->query[id]);
     twin->body = rq->body;
+    twin->tab.bytes = rq->tab.bytes;
     rq->body = (td_body){0};
+    rq->tab.bytes = 0;
+    rq->first = NULL;
     if (!td_failed(cx))
         return twin;
     request_free(twin);
     return NULL;
-}
-
-request *request_stand_in(service *s, td_code reason)
-{
-    request *rq = request_new(s);
-    if (rq) {
-        td_report(&rq->cx, reason, "%s while the request waited for its turn",
-                  reason == TD_CANCELLED ? "the work was cancelled" : "the deadline passed");
-        request_conclude(rq);
-    }
-    return rq;
 }
 
 static void give_up_turns(request *rq)
@@ -83,16 +76,29 @@ static void drop_changes(request *rq)
     td_arena_fini(&rq->commit.arena);
 }
 
-static void release_work(request *rq)
+void request_undo(request *rq)
 {
     give_up_turns(rq);
+    rq->commit.for_writer = rq->commit.interim = false;
     drop_changes(rq);
     if (rq->state && rq->state_fini)
         rq->state_fini(rq->state);
     rq->state = NULL;
-    request_drop_body(rq);
     rq->keeper = NULL;
     td_ctx_fini(&rq->cx);
+}
+
+static void free_body(request *rq)
+{
+    td_free(rq->body.block);
+    rq->body = (td_body){0};
+    rq->first = NULL;
+}
+
+static void release_work(request *rq)
+{
+    request_undo(rq);
+    free_body(rq);
 }
 
 void request_free(request *rq)
@@ -103,6 +109,7 @@ void request_free(request *rq)
     td_payload_fini(&rq->reply.payload);
     td_free(rq->commit.changes.items);
     td_arena_fini(&rq->arena);
+    td_tab_settle(&rq->tab, 0);
     td_free(rq);
 }
 
@@ -114,8 +121,10 @@ void *request_keep(request *rq, size_t size, void (*fini)(void *state))
 
 void request_drop_body(request *rq)
 {
-    td_free(rq->body.block);
-    rq->body = (td_body){0};
+    if (td_failed(&rq->cx))
+        return;
+    if (rq->body.size >= TD_LARGE_BLOCK)
+        free_body(rq);
     if (rq->once_read)
         request_park(rq, rq->once_read);
     rq->once_read = NULL;
@@ -146,7 +155,10 @@ lane lane_for_body(const td_body *body)
 
 static bool inflate_body(request *rq)
 {
-    return td_inflate(&rq->cx, &rq->body) && request_then(rq, LANE_IO, router_first_step(rq));
+    if (!td_inflate(&rq->cx, &rq->body))
+        return false;
+    rq->first = router_first_step(rq);
+    return request_then(rq, LANE_IO, rq->first);
 }
 
 bool request_inflate(request *rq)
@@ -211,6 +223,9 @@ static void note_outcome(transaction *t)
     request *rq = TD_CONTAINER_OF(t, request, commit.transaction);
     commit *c = &rq->commit;
     turns_leave(&rq->service->turns, &c->turn);
+    if (c->has_stored)
+        td_error_prefix(&rq->cx, "the steps up to the last commit are stored, but then: ");
+    c->has_stored |= !td_failed(&rq->cx);
     if (!td_failed(&rq->cx) && !c->interim) {
         c->made = true;
         give_up_turns(rq);
@@ -244,6 +259,14 @@ void request_send_commit(request *rq, receiver *resume)
     send_changes(rq);
 }
 
+static bool leaves_headroom(request *rq)
+{
+    bool adds = false;
+    for (size_t i = 0; i < rq->commit.changes.count; i++)
+        adds |= rq->commit.changes.items[i].kind == CHANGE_PUT;
+    return !adds || td_failed(&rq->cx) || shortage_need_ever(rq, STORE_HEADROOM);
+}
+
 bool request_commit(request *rq, lane needed, step *next)
 {
     static const char *const whole_workspace = ""; /* no tensor has this name */
@@ -251,7 +274,7 @@ bool request_commit(request *rq, lane needed, step *next)
     c->then = next;
     c->then_lane = needed;
     c->for_writer = store_is_durable(rq->service->store);
-    return access_may_store(rq) && request_then(rq, LANE_IO, make_changes) &&
+    return access_may_store(rq) && leaves_headroom(rq) && request_then(rq, LANE_IO, make_changes) &&
            (c->for_writer ||
             turns_join(&rq->cx, &rq->service->turns, &c->turn, c->interim ? &c->arena : &rq->arena,
                        rq->workspace, (td_names){&whole_workspace, 1}));
@@ -321,4 +344,5 @@ void request_conclude(request *rq)
         reply_with_error(rq);
     if (rq->shares_reply)
         td_payload_share(&rq->reply.payload);
+    td_tab_settle(&rq->tab, td_payload_size(&rq->reply.payload) + rq->reply.payload.text.capacity);
 }

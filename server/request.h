@@ -6,6 +6,9 @@
 #ifndef SERVER_REQUEST_H
 #define SERVER_REQUEST_H
 
+#include <sys/queue.h>
+
+#include "core/base/tab.h"
 #include "proto/payload.h"
 #include "server/progress.h"
 #include "server/service.h"
@@ -97,8 +100,9 @@ typedef struct commit {
     step *then;
     lane then_lane;
     bool made;
-    bool interim;   /* made by request_checkpoint */
-    td_arena arena; /* of an interim one, as there may be millions */
+    bool has_stored; /* by this commit, or by an interim one before it */
+    bool interim;    /* made by request_checkpoint */
+    td_arena arena;  /* of an interim one, as there may be millions */
 } commit;
 
 struct request {
@@ -129,6 +133,14 @@ struct request {
     commit commit;
     reply reply;
 
+    /* For trying again; see attempt.h and shortage.h. */
+    td_tab tab;
+    step *first; /* NULL once it cannot start over */
+    reply_header *first_headers;
+    bool repeatable; /* the current step */
+    uint64_t thread_time;
+    uint64_t short_since, short_for;
+
     /* The scheduler's. */
     struct scheduler *scheduler;
     td_task task;
@@ -136,9 +148,11 @@ struct request {
     bool working; /* counted against --max-queue */
     atomic_bool cancel;
     _Atomic uint64_t waits_until; /* its deadline while it waits, and otherwise 0 */
+    atomic_int line;              /* how it stands in line for a turn */
+    TAILQ_ENTRY(request) in_shortage;
     uint64_t started_at, waiting_since, waited;
     request *next_done;
-    void *owner; /* whoever wants the reply, or NULL once nobody does */
+    void *owner; /* whoever wants the reply */
 
     /* For work that has no connection. */
     receiver *returned;  /* in place of the scheduler's */
@@ -151,14 +165,15 @@ struct request {
 request *request_new(service *s);
 /* A new request that asks the same and has no step yet. It takes over the body. */
 request *request_fork(request *rq);
-/* A concluded one, to answer for another that stopped as it waited. NULL if there is no memory. */
-request *request_stand_in(service *s, td_code reason);
 void request_free(request *rq);
 
 /* Zeroed memory for the steps to share, as rq->state. `fini`, if any, runs when the last step has.
  */
 void *request_keep(request *rq, size_t size, void (*fini)(void *state));
+/* Says that the body has been read. A small one is kept all the same, to start over from. */
 void request_drop_body(request *rq);
+/* Releases all that the steps have taken, but not the body. */
+void request_undo(request *rq);
 /* The first step if the body has a Content-Encoding. The route's own follows. */
 step request_inflate;
 

@@ -15,6 +15,9 @@ typedef struct scheduler {
     int bell; /* an eventfd, rung once for each request that is done */
     uint64_t collected, rung;
     uv_poll_t poll;
+
+    TAILQ_HEAD(, request) short_of_memory; /* parked, oldest first */
+    uv_timer_t shortage_timer;
 } scheduler;
 
 /* `returned` gets each request that left the I/O thread back on it, concluded. */
@@ -29,8 +32,7 @@ bool scheduler_start(scheduler *s, request *rq);
 void scheduler_resume(request *rq);
 
 /* For a request that is away. Running work notices for itself that it must stop, but one that waits
- * cannot. If this one waits and must stop, this says why, and it will never run another step: the
- * client may be told at once. It is still returned later. */
-td_code scheduler_give_up(request *rq);
+ * for a worker or a turn cannot. If this one must, it leaves its queue and is soon returned. */
+void scheduler_give_up(request *rq);
 
 #endif

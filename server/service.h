@@ -13,8 +13,7 @@
 
 /* The limits that have no flag. */
 enum {
-    MAX_CONNECTIONS = 4096,
-    MAX_IDLE_SECONDS = 60,
+    MAX_MEMORY_WAIT_SECONDS = 5,
     MAX_WORKSPACES = 1024,
     MAX_TENSORS = 1000000,
     MAX_GRAPHS = 10000,

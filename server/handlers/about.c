@@ -1,8 +1,11 @@
 /* What the daemon tells about itself. None of it waits for a worker. */
 #include "core/base/arith.h"
 #include "core/base/cpu.h"
+#include "proto/json/document.h"
+#include "proto/json/read.h"
 #include "proto/json/write.h"
 #include "proto/reply.h"
+#include "server/connections.h"
 #include "server/handlers/handlers.h"
 #include "server/jobs/jobs.h"
 #include "server/jobs/keys.h"
@@ -32,7 +35,14 @@ static void put_limits(td_buffer *out, const service *s)
         {"steps", TD_MAX_STEPS},
         {"rank", TD_MAX_RANK},
         {"name_bytes", TD_MAX_NAME_BYTES},
-        {"connections", MAX_CONNECTIONS},
+        {"json_tokens", TD_MAX_JSON_TOKENS},
+        {"json_structure_bytes", TD_MAX_JSON_STRUCTURE},
+        {"json_items", TD_MAX_JSON_ITEMS},
+        {"connections", connections_limit()},
+        {"header_seconds", MAX_HEADER_SECONDS},
+        {"slowest_bytes_per_second", SLOWEST_BYTES_PER_SECOND},
+        {"slowest_over_seconds", SLOWEST_OVER_SECONDS},
+        {"memory_wait_seconds", MAX_MEMORY_WAIT_SECONDS},
         {"idle_seconds", MAX_IDLE_SECONDS},
         {"queue", s->config->max_queue},
         {"workspaces", MAX_WORKSPACES},

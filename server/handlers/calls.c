@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "server/access.h"
+#include "server/attempt.h"
 #include "server/handlers/common.h"
 #include "server/handlers/handlers.h"
 
@@ -43,6 +44,7 @@ bool call_reply(request *rq, const td_answer *answer)
 
 static bool answer(request *rq)
 {
+    attempt_repeatable(rq);
     td_answer whole = answer_of(rq->state);
     return call_reply(rq, &whole);
 }
@@ -113,7 +115,6 @@ static bool check(request *rq)
         return false;
     td_eval_free(c->work.eval);
     c->work.eval = NULL;
-    pins_release(&c->what);
     return request_then(rq, LANE_IO, bind_inputs);
 }
 
@@ -121,6 +122,8 @@ static bool bind_inputs(request *rq)
 {
     call *c = rq->state;
     uint64_t start = td_now();
+    attempt_repeatable(rq);
+    pins_release(&c->what);
     c->work.eval = pins_bind(rq, &c->pins, &c->what);
     c->work.planning += td_now() - start;
     return c->work.eval ? compute_plan(rq, check) : request_then(rq, LANE_SHORT, bind_inputs);

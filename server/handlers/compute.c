@@ -2,11 +2,13 @@
 #include "server/handlers/compute.h"
 
 #include "core/program/draft.h"
+#include "server/attempt.h"
 
 static bool plan(request *rq)
 {
     computation *c = rq->state;
     uint64_t start = td_now();
+    attempt_repeatable(rq);
     td_eval_plan(&rq->cx, c->eval);
     c->planning += td_now() - start;
     return request_then(rq, LANE_IO, c->then);
@@ -23,6 +25,7 @@ static bool run(request *rq)
 {
     computation *c = rq->state;
     uint64_t start = td_now();
+    attempt_repeatable(rq);
     td_eval_run(&rq->cx, c->eval);
     c->computing += td_now() - start;
     return request_then(rq, LANE_IO, c->then);

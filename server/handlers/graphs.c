@@ -3,6 +3,7 @@
 
 #include "core/program/inspect.h"
 #include "proto/definition.h"
+#include "server/attempt.h"
 #include "server/handlers/common.h"
 #include "server/handlers/handlers.h"
 #include "server/store/graph_format.h"
@@ -42,6 +43,7 @@ static bool show(request *rq)
     if (format && !dot && strcmp(format, td_format_json.name) != 0)
         return td_fail(&rq->cx, TD_BAD_REQUEST, "a graph's format is json or dot, not \"%s\"",
                        format);
+    attempt_repeatable(rq);
     item *it = pin_named(rq, SHELF_GRAPHS);
     if (it && is_wanted(rq, it)) {
         td_buffer *out = reply_json(rq, 200);
@@ -64,6 +66,7 @@ bool graph_get(request *rq)
 
 static bool confirm(request *rq)
 {
+    attempt_repeatable(rq);
     reply_with_graph(rq, reply_to_put(rq));
     return !td_failed(&rq->cx);
 }
@@ -103,6 +106,7 @@ static void put_listed(td_buffer *out, const item *it, void *snap)
 
 static bool list(request *rq)
 {
+    attempt_repeatable(rq);
     snapshot snap = request_snapshot(rq);
     reply_with_page(rq, &snap, SHELF_GRAPHS, "graphs", put_listed, &snap);
     snapshot_fini(&snap);

@@ -4,6 +4,7 @@
 #include "core/base/arith.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/shape.h"
+#include "server/attempt.h"
 #include "server/handlers/common.h"
 #include "server/handlers/compute.h"
 #include "server/handlers/handlers.h"
@@ -59,6 +60,7 @@ static bool reply_with_tensor(request *rq)
         r->slice.work.eval ? td_eval_results(r->slice.work.eval).items->tensor : r->item->tensor;
     td_description description = describe(r->item);
     description.tensor = tensor;
+    attempt_repeatable(rq);
     td_buffer *out = reply_json(rq, 200);
     if (r->with_data) {
         rq->reply.media_type = r->encoding.format->media_type;

@@ -5,6 +5,7 @@
 
 #include "core/base/pool.h"
 #include "proto/json/read.h"
+#include "server/attempt.h"
 #include "server/handlers/calls.h"
 
 /* After this long, a run goes to the back of the queue if other long work is waiting. */
@@ -45,6 +46,7 @@ static bool answer(request *rq)
 {
     training *t = rq->state;
     td_answer whole = answer_of(t);
+    attempt_repeatable(rq);
     whole.trained_count = td_trainer_names(t->trainer).count;
     td_description *trained = TD_NEW(&rq->cx, &rq->arena, td_description, whole.trained_count);
     for (size_t i = 0; trained && i < whole.trained_count; i++) {
@@ -168,6 +170,7 @@ static bool plan(request *rq)
 {
     training *t = rq->state;
     uint64_t start = td_now();
+    attempt_repeatable(rq);
     if (!td_trainer_plan(&rq->cx, t->trainer))
         return false;
     t->call.work.planning += td_now() - start;
@@ -184,7 +187,6 @@ static bool plan(request *rq)
         return false;
     td_trainer_free(t->trainer);
     t->trainer = NULL;
-    pins_release(&t->call.what);
     return request_then(rq, LANE_IO, bind_inputs);
 }
 
@@ -192,6 +194,8 @@ static bool bind_inputs(request *rq)
 {
     training *t = rq->state;
     uint64_t start = td_now();
+    attempt_repeatable(rq);
+    pins_release(&t->call.what);
     t->trainer = pins_bind_trainer(rq, &t->call.pins, &t->call.what);
     t->call.work.planning += td_now() - start;
     if (!t->trainer)

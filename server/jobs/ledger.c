@@ -107,7 +107,7 @@ static bool keep_headers(record *r, const request *work)
 
 static void keep_reply(record *r, request *work)
 {
-    bool replied = work && work->reply.status;
+    bool replied = work->reply.status != 0;
     r->status = replied ? work->reply.status : td_code_status(TD_OVERLOADED);
     r->dropped = !replied || !keep_headers(r, work);
     if (r->dropped)
@@ -235,11 +235,10 @@ static void release_impatient(record *r, uint64_t now)
 
 /* ---- The work ---- */
 
-/* Frees `concluded`, which is the record's work, or stands in for it, or is NULL for want of
- * memory.
- */
-static void end(record *r, request *concluded)
+/* Ends the record of `work`, and frees that. */
+static void end(request *work)
 {
+    record *r = work->owner;
     account *a = r->account;
     ledger *l = a->ledger;
     TAILQ_REMOVE(&l->open, r, in_ledger);
@@ -251,26 +250,17 @@ static void end(record *r, request *concluded)
     l->ended_count++;
     a->ended_count++;
 
-    const request *work = r->work;
     r->work = NULL;
     r->stored = work->commit.made;
     r->ended_at = l->clock();
-    keep_reply(r, concluded);
+    keep_reply(r, work);
     bool worth_keeping = l->ending(r, work);
-    request_free(concluded);
+    request_free(work);
     record_wake(r);
     if (worth_keeping)
         make_room(l, r);
     else
         forget(r);
-}
-
-static void on_returned(request *work)
-{
-    if (work->owner)
-        end(work->owner, work);
-    else
-        request_free(work);
 }
 
 void record_hold(record *r)
@@ -300,15 +290,10 @@ void record_cancel(record *r)
 static void stop_if_due(record *r)
 {
     request *work = r->work;
-    if (r->held && td_stop_reason(&work->cx)) {
+    if (r->held && td_stop_reason(&work->cx))
         record_release(r);
-        return;
-    }
-    td_code reason = scheduler_give_up(work);
-    if (reason) {
-        work->owner = NULL;
-        end(r, request_stand_in(work->service, reason));
-    }
+    else
+        scheduler_give_up(work);
 }
 
 static void on_timer(uv_timer_t *timer)
@@ -360,7 +345,7 @@ record *ledger_open(ledger *l, request *rq, const char *account_name, const char
     r->work = work;
     r->opened_at = l->clock();
     work->owner = r;
-    work->returned = on_returned;
+    work->returned = end;
     work->shares_reply = true;
     request_then(work, LANE_IO, start);
     TAILQ_INSERT_TAIL(&l->open, r, in_ledger);
@@ -374,7 +359,7 @@ record *ledger_open(ledger *l, request *rq, const char *account_name, const char
 void record_start(record *r, scheduler *s)
 {
     if (scheduler_start(s, r->work))
-        end(r, r->work);
+        end(r->work);
 }
 
 /* ---- The ledger ---- */

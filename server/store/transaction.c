@@ -57,15 +57,6 @@ static bool check_limits(const transaction *t, const store_limits *limits, const
                    t->workspace, t->quota, was.bytes, is.bytes);
 }
 
-/* Taking the room is the only true test, since the heap drops caches to make it. */
-static bool leaves_headroom(td_ctx *cx)
-{
-    void *room = td_alloc(cx, STORE_HEADROOM);
-    td_free(room);
-    td_error_prefix(cx, "the store is full: ");
-    return room != NULL;
-}
-
 typedef struct sweeper {
     td_ctx *cx;
     tree *rest;
@@ -107,8 +98,7 @@ bool transaction_apply(transaction *t, holdings *h, snapshot *draft)
     bool adds = false;
     for (size_t i = 0; i < t->count && apply(cx, h, &next, &t->changes[i]); i++)
         adds |= t->changes[i].kind == CHANGE_PUT;
-    if (td_proceed(cx) &&
-        (!adds || (check_limits(t, &h->limits, draft, &next) && leaves_headroom(cx)))) {
+    if (td_proceed(cx) && (!adds || check_limits(t, &h->limits, draft, &next))) {
         snapshot_fini(draft);
         *draft = next;
         return true;

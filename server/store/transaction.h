@@ -7,7 +7,7 @@
 #include "server/store/condition.h"
 #include "server/store/holdings.h"
 
-/* What stored data must leave free, so that a full daemon can still list and delete. */
+/* What stored data must leave free, so that a full daemon can still be read. */
 #define STORE_HEADROOM (256 << 10)
 
 typedef enum change_kind {

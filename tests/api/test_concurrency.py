@@ -163,6 +163,25 @@ def test_work_that_stops_while_it_waits_stores_nothing(blocked):
     blocked.api.get("/v1/tensors/endless").fails(404, "not_found")
 
 
+def test_work_that_stops_while_it_waits_leaves_the_queue(blocked):
+    """First it waits for a worker, and then for its turn behind another update."""
+    for _ in range(2):
+        for _ in range(3):
+            late = blocked.api.post("/v1/run", SLOW_INCREMENT | {"timeout_ms": 5})
+            late.fails(504, "deadline_exceeded")
+        blocked.enqueue("POST", "/v1/run", SLOW_INCREMENT)
+    blocked.release()
+    for client in blocked.others:
+        client.receive().ok()
+
+
+def test_long_planning_does_not_hold_up_the_work_that_let_it_in(blocked):
+    """The body is short, and the 300,000 nodes that it stands for are not."""
+    blocked.api.put("/v1/graphs/a", "x = sin(x) * x\n" * 400).ok()
+    call = {"program": 'x = call("a", x=x)\n' * 400, "timeout_ms": 600}
+    blocked.api.post("/v1/shapes", call).fails(504, "deadline_exceeded")
+
+
 @pytest.mark.parametrize(("flags", "keys"), [(["--timeout", "1"], {}), ([], {"timeout_ms": 500})])
 def test_a_deadline_stops_running_work(start, flags, keys):
     with start(*flags).client() as api:

@@ -1,6 +1,8 @@
 """Routing, and HTTP itself."""
 
+import contextlib
 import http.client
+import resource
 
 import numpy as np
 import pytest
@@ -124,6 +126,19 @@ def test_an_abandoned_upload_leaves_nothing(start):
             wait_until(lambda: api.memory_used() > idle)
         wait_until(lambda: api.memory_used() == idle)
         api.get("/v1/tensors/x").fails(404, "not_found")
+
+
+def test_idle_connections_make_way(start):
+    daemon = start()
+    with daemon.client() as api:
+        limit = api.get("/v1/status").json()["limits"]["connections"]
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    with contextlib.ExitStack() as stack:
+        idle = [stack.enter_context(daemon.socket()) for _ in range(limit + 100)]
+        with daemon.client() as api:
+            assert api.run("1 + 1") == 2
+        assert idle[0].recv(1) == b""
 
 
 @pytest.mark.parametrize("host", ["localhost", "LocalHost:1", "127.8.0.1:80", "[::1]:8470"])

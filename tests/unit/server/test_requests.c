@@ -1,7 +1,11 @@
-/* Every kind of request, with each of its allocations failing in turn: a clean error, no leak, and
- * the store as it was. Requests go through the router and the scheduler, with no socket. */
+/* Every kind of request, with each of its allocations failing in turn: it succeeds at another try,
+ * or ends in a clean error with the store as it was, and nothing leaks. Requests go through the
+ * router and the scheduler, with no socket. Jobs and keys have test_jobs.c. */
 #include <string.h>
+#include <zlib.h>
 
+#include "server/jobs/jobs.h"
+#include "server/jobs/keys.h"
 #include "server/router.h"
 #include "server/scheduler.h"
 #include "tests/unit/support/fixture.h"
@@ -10,6 +14,13 @@ typedef struct sample {
     const char *method, *path, *body;
     const char *parameter, *value;
 } sample;
+
+/* For a body: the reply to the sample before. */
+static const char echo[] = "as it is", zipped_echo[] = "deflated";
+
+#define ON_G(keys) .body = "{\"inputs\": {\"u\": \"m.b\"}" keys "}"
+#define BY_U ", \"wrt\": [\"u\"]"
+#define ALONG_U ", \"tangents\": {\"u\": \"m.b\"}"
 
 /* Each runs on what those before it left. */
 static const sample samples[] = {
@@ -21,15 +32,42 @@ static const sample samples[] = {
     {"PATCH", "/v1/tensors/W", "5", "slice", "1"},
     {"GET", "/v1/tensors", .body = NULL},
     {"GET", "/v1/tensors", NULL, "format", "safetensors"},
+    {"POST", "/v1/tensors", echo, "prefix", "s."},
+    {"GET", "/v1/tensors", NULL, "format", "npz"},
+    {"POST", "/v1/tensors", echo, "ttl", "1000"},
+    {"GET", "/v1/tensors/W", NULL, "format", "npy"},
+    {"PUT", "/v1/tensors/V", .body = zipped_echo},
+    {"GET", "/v1/tensors/W", NULL, "format", "csv"},
+    {"PUT", "/v1/tensors/V", echo, "format", "csv"},
+    {"GET", "/v1/tensors/W", NULL, "encoding", "base64"},
+    {"PUT", "/v1/tensors/V", .body = echo},
+    {"GET", "/v1/tensors/W", NULL, "format", "raw"},
     {"PUT", "/v1/graphs/f", .body = "x @ W"},
     {"PUT", "/v1/graphs/g", .body = "sum(call(\"f\", x=u) ** 2)"},
     {"GET", "/v1/graphs/g", NULL, "format", "dot"},
+    {"GET", "/v1/graphs/g", .body = NULL},
+    {"PUT", "/v1/graphs/n",
+     .body = "{\"nodes\": [{\"name\": \"y\", \"op\": \"exp\", \"inputs\": [2]}]}"},
     {"GET", "/v1/graphs", .body = NULL},
     {"POST", "/v1/ops/matmul", .body = "{\"inputs\": [\"W\", \"W\"], \"store\": \"W\"}"},
     {"POST", "/v1/run", .body = "{\"program\": \"x + 1\", \"inputs\": {\"x\": [1]}}"},
     {"POST", "/v1/graphs/g/grad",
      .body = "{\"inputs\": {\"u\": \"m.b\"}, \"wrt\": [\"*\"], \"store\": {\"grads/*\": \"*\"}}"},
+    {"POST", "/v1/tensors", .body = "{\"W\": [[1, 2], [3, 4]], \"m.b\": [[1, 0]]}"},
+    {"POST", "/v1/graphs/g/shapes", ON_G("")},
+    {"POST", "/v1/graphs/g/run", ON_G(", \"profile\": true")},
+    {"POST", "/v1/graphs/g/vjp", ON_G(BY_U ", \"cotangents\": {\"out\": 2}")},
+    {"POST", "/v1/graphs/g/jvp", ON_G(ALONG_U)},
+    {"POST", "/v1/graphs/g/hvp", ON_G(ALONG_U)},
+    {"POST", "/v1/graphs/g/jacobian", ON_G(BY_U)},
+    {"POST", "/v1/graphs/g/hessian", ON_G(BY_U)},
+    {"POST", "/v1/graphs/g/train",
+     ON_G(BY_U ", \"steps\": 2, \"commit_every\": 1, \"optimizer\": {\"name\": \"adam\"}")},
+    {"GET", "/v1/ops", .body = NULL},
     {"GET", "/v1/status", .body = NULL},
+    {"GET", "/metrics", .body = NULL},
+    {"GET", "/healthz", .body = NULL},
+    {"GET", "/readyz", .body = NULL},
     {"DELETE", "/v1/graphs/f", .body = NULL},
     {"DELETE", "/v1/tensors/W", .body = NULL},
     {"DELETE", "/v1/tensors", NULL, "prefix", "m."},
@@ -39,6 +77,9 @@ typedef struct rig {
     service service;
     uv_loop_t loop;
     scheduler scheduler;
+    ledger jobs, keys;
+    td_buffer last_reply;
+    uint64_t routes_played; /* a bit for each */
 } rig;
 
 static void on_returned(request *rq)
@@ -46,15 +87,33 @@ static void on_returned(request *rq)
     (void)rq;
 }
 
+static td_body body_of(td_ctx *cx, const rig *r, const sample *s)
+{
+    if (!s->body)
+        return (td_body){0};
+    bool echoes = s->body == echo || s->body == zipped_echo;
+    const char *text = echoes ? r->last_reply.data : s->body;
+    uLongf length = echoes ? r->last_reply.size : strlen(text), size = compressBound(length);
+    char *block = td_alloc(cx, size);
+    if (s->body == zipped_echo)
+        assert_int_equal(compress((Bytef *)block, &size, (const Bytef *)text, length), Z_OK);
+    else
+        memcpy(block, text, size = length);
+    return (td_body){block, size, block, 0};
+}
+
 /* A concluded request, with its nth allocation failed if it made that many. */
 static request *play(rig *r, const sample *s, long nth)
 {
     request *rq = request_new(&r->service);
+    rq->body = body_of(&rq->cx, r, s);
+    rq->headers[HEADER_CONTENT_ENCODING] = s->body == zipped_echo ? "deflate" : NULL;
+    while (td_cache_evict(r->service.runtime->plans)) /* so that each play allocates alike */
+        ;
     td_heap_fail_at(rq->cx.heap, nth);
     router_match(rq, s->method, s->path);
     if (s->parameter)
         router_add_parameter(rq, s->parameter, s->value);
-    rq->body = (td_body){s->body, s->body ? strlen(s->body) : 0, NULL, 0};
     if (!scheduler_start(&r->scheduler, rq))
         while (r->scheduler.away)
             uv_run(&r->loop, UV_RUN_ONCE);
@@ -64,24 +123,39 @@ static request *play(rig *r, const sample *s, long nth)
 static bool says(const request *rq, const char *words)
 {
     const td_buffer *text = &rq->reply.payload.text;
-    return memmem(text->data, text->size, words, strlen(words)) != NULL;
+    return text->size && memmem(text->data, text->size, words, strlen(words)) != NULL;
+}
+
+/* What a sample deletes is put back, so that it can be played again. */
+static void restore(rig *r, const sample *s)
+{
+    if (strcmp(s->method, "DELETE") == 0)
+        request_free(
+            play(r, &(sample){"PUT", s->parameter ? "/v1/tensors/m.a" : s->path, .body = "1"}, 0));
 }
 
 static void fail_each_allocation(rig *r, const sample *s)
 {
     bool spared = false;
     for (long nth = 1; !spared; nth++) {
+        restore(r, s);
         snapshot before = store_snapshot(r->service.store, "default");
         request *rq = play(r, s, nth);
         spared = td_heap_fail_at(rq->cx.heap, 0) > 0;
         snapshot after = store_snapshot(r->service.store, "default");
         bool changed = memcmp(before.shelves, after.shelves, sizeof after.shelves) != 0;
         bool served = rq->reply.status / 100 == 2;
-        if (!served && (spared || rq->reply.status != 507))
+        bool owns_up = says(rq, "the write was made") || says(rq, "are stored");
+        bool refused = changed ? rq->reply.status == 507 && owns_up
+                               : rq->reply.status == 507 || rq->reply.status == 503;
+        if (!served && (spared || !refused))
             fail_msg("%s %s, allocation %ld: %.*s", s->method, s->path, nth,
                      (int)rq->reply.payload.text.size, rq->reply.payload.text.data);
-        if (!served && changed)
-            assert_true(says(rq, "the write was made"));
+        if (spared) {
+            r->routes_played |= UINT64_C(1) << (rq->route - routes);
+            r->last_reply.size = 0;
+            td_buffer_add(&r->last_reply, rq->reply.payload.text.data, rq->reply.payload.text.size);
+        }
         assert_int_equal(r->service.turns.lines.count, 0);
         request_free(rq);
         snapshot_fini(&before);
@@ -93,12 +167,23 @@ static void no_allocation_is_vital(void **state)
 {
     td_ctx *cx = *state;
     config settings = {.workers = 3};
-    rig r = {
-        .service = {&settings, cx->runtime, .store = store_new(cx, (store_limits){1, {9, 9}})}};
+    rig r = {.service = {&settings, cx->runtime, .store = store_new(cx, (store_limits){1, {99, 9}}),
+                         .metrics = metrics_new(cx, &r.jobs, &r.keys)},
+             .last_reply.cx = cx};
     turns_init(&r.service.turns);
     assert_true(uv_loop_init(&r.loop) == 0 && scheduler_init(&r.scheduler, &r.loop, on_returned));
+    jobs_init(&r.jobs, &r.loop, &r.service);
+    keys_init(&r.keys, &r.loop, &r.service);
     for (size_t i = 0; i < TD_COUNT_OF(samples); i++)
         fail_each_allocation(&r, &samples[i]);
+    for (size_t i = 0; i < route_count; i++)
+        if (!(r.routes_played >> i & 1) && !strstr(routes[i].path, "/jobs"))
+            fail_msg("%s %s has no sample", routes[i].method, routes[i].path);
+    assert_int_equal(td_heap_settled(cx->heap), td_heap_used(cx->heap));
+    td_free(r.last_reply.data);
+    td_free(r.service.metrics);
+    ledger_close(&r.jobs);
+    ledger_close(&r.keys);
     scheduler_close(&r.scheduler);
     uv_run(&r.loop, UV_RUN_DEFAULT);
     uv_loop_close(&r.loop);

@@ -1,0 +1,119 @@
+"""Memory that can never fit, that is not free yet, and that clients only promise to use."""
+
+import contextlib
+import gzip
+import select
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from harness import to_npy, to_safetensors, wait_until
+from numpy.testing import assert_array_equal
+from test_http import head_of, read_reply
+
+MIB = 2**20
+
+
+def long_sum(mebibytes):
+    """It needs that much for an intermediate, and gives its own size in elements."""
+    return {"program": f"cumsum(broadcast_to(x, [{mebibytes * MIB // 8}]))[-1]", "inputs": {"x": 1}}
+
+
+@pytest.fixture
+def small(start):
+    return start("--max-memory", "64M", "--workers", "1")
+
+
+@contextlib.contextmanager
+def upload_holding(daemon, size):
+    """Holds that much memory, with an upload that lacks its last byte."""
+    with daemon.client() as api, daemon.socket() as sock:
+        before = api.memory_used()
+        sock.sendall(head_of("PUT /v1/tensors/held", f"Content-Length: {size}") + bytes(size - 1))
+        wait_until(lambda: api.memory_used() >= before + size)
+        yield
+
+
+def test_what_can_never_fit_is_refused_at_once(small):
+    with small.client() as api, upload_holding(small, 8 * MIB):
+        api.post("/v1/run", long_sum(64)).fails(507, "out_of_memory", str(64 * MIB), "--max-memory")
+        api.store("stored", np.zeros(30 * MIB, np.uint8))
+        api.post("/v1/run", long_sum(36)).fails(507, "out_of_memory", "stored data")
+        with small.socket() as sock:
+            sock.sendall(head_of("PUT /v1/tensors/x", f"Content-Length: {36 * MIB}"))
+            read_reply(sock).fails(507, "out_of_memory", "--max-memory")
+
+
+ONES = np.ones(3 * MIB // 2, np.int8)
+NEEDY = {
+    "run": ("POST", "/v1/run", long_sum(24)),
+    "run after a large body": (
+        "POST",
+        "/v1/run",
+        to_safetensors(
+            {"inputs/x": ONES}, {"request": '{"program": "cumsum(x)[-1]"}'}
+        ),
+        {"Content-Type": "application/x-safetensors"},
+    ),
+    "parsing": ("PUT", "/v1/tensors/x", b"[" + b"1," * (5 * MIB // 2) + b"1]"),
+    "inflating": ("PUT", "/v1/tensors/x", gzip.compress(to_npy(np.zeros(3 * MIB)), 1), {"Content-Encoding": "gzip"}),
+    "reply": ("GET", "/v1/tensors/stored", None),
+}
+
+
+@pytest.mark.parametrize("kind", NEEDY)
+def test_what_another_request_holds_is_waited_for(small, kind):
+    with small.client() as api, small.client() as waiter:
+        api.store("stored", np.zeros(MIB))
+        with upload_holding(small, 35 * MIB):
+            waiter.send(*NEEDY[kind])
+            assert not select.select([waiter.connection.sock], [], [], 0.1)[0], waiter.receive()
+            assert api.run("x + 1", x=1) == 2
+        waiter.receive().ok()
+
+
+def test_a_deadline_ends_the_wait(small):
+    with small.client() as api, upload_holding(small, 40 * MIB):
+        api.post("/v1/run", long_sum(30) | {"timeout_ms": 50}).fails(504, "deadline_exceeded")
+
+
+def test_uploads_that_do_not_fit_together_take_turns(small):
+    """Each is refused once it is read, so that none stays."""
+    body = to_npy(np.zeros(3 * MIB))
+
+    def upload(_):
+        with small.client() as api:
+            api.put("/v1/tensors/x", body, {"If-Match": '"9"'}).fails(412, "precondition_failed")
+
+    with ThreadPoolExecutor(5) as threads:
+        list(threads.map(upload, range(5)))
+
+
+def test_a_promised_body_holds_next_to_nothing(small):
+    with small.client() as api, contextlib.ExitStack() as stack:
+        idle = api.memory_used()
+        for size in [30 * MIB] * 4 + [MIB] * 100:
+            sock = stack.enter_context(small.socket())
+            promise = f"Content-Length: {size}", "Expect: 100-continue"
+            sock.sendall(head_of("PUT /v1/tensors/x", *promise))
+            assert sock.recv(100).startswith(b"HTTP/1.1 100")
+            sock.sendall(b"[1,")
+        assert api.memory_used() < idle + 5 * MIB
+        array = np.arange(6 * MIB)
+        api.store("x", array)
+        assert_array_equal(api.load("x"), array)
+
+
+def test_a_full_daemon_still_answers_and_deletes(start):
+    daemon = start("--max-memory", "4M", "--workers", "1")
+    with daemon.client() as api, contextlib.ExitStack() as stack:
+        api.post("/v1/tensors", {"a": 1, "b.1": 1, "b.2": 1}).ok()
+        while api.memory_used() < 4 * MIB:  # a request's head is never refused
+            sock = stack.enter_context(daemon.socket())
+            padding = "Accept: " + "x" * 20_000, "Expect: 100-continue"
+            sock.sendall(head_of("PUT /v1/tensors/x", "Content-Length: 9", *padding))
+            assert sock.recv(100).startswith(b"HTTP/1.1 100")
+        api.get("/healthz").ok()
+        api.get("/v1/tensors/c").fails(404, "not_found")
+        api.delete("/v1/tensors/a").ok()
+        assert api.delete("/v1/tensors?prefix=b.").json() == {"deleted": 2}
