@@ -17,7 +17,7 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
 
 
 class Tensord:
-    """A connection to the daemon, in a workspace of the example's own. An error ends the program."""
+    """A connection to the daemon, in the example's own workspace. An error ends the program."""
 
     def __init__(self, url: str, workspace: str) -> None:
         self.url = url
@@ -58,7 +58,7 @@ FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 
 
 def read_fashion_mnist(folder: Path, part: str) -> tuple[bytes, bytes]:
-    """One byte for each pixel, and one for each label. In an IDX file they follow a short header."""
+    """A byte for each pixel, and one for each label. In an IDX file they follow a short header."""
     try:
         images = (folder / f"{part}-images-idx3-ubyte.gz").read_bytes()
         labels = (folder / f"{part}-labels-idx1-ubyte.gz").read_bytes()

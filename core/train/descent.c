@@ -54,13 +54,15 @@ static double update_stretch(const void *arg, td_isa isa, const td_stretch *s, v
     const td_variables *v = &u->objective->variables;
     td_dtype wide = u->objective->gradient.parts[s->part]->dtype;
     const td_optimizer_kernels *kernels = td_kernels_for(isa, wide);
-    td_update_fn *const by_slots[] = {kernels->sgd, kernels->momentum, kernels->adam};
+    td_update_fn *move = u->slots == 2 ? kernels->adam
+                         : u->slots    ? kernels->momentum
+                                       : kernels->sgd;
     const void *gradient = td_stretch_at(s, u->objective->gradient);
     void *parameters = td_stretch_read(isa, s, td_parameters(v), wide, scratch, 0);
     void *slots[TD_MAX_SLOTS_EACH] = {0};
-    for (size_t i = 0; i < u->slots; i++)
+    for (size_t i = 0; i < u->slots && i < TD_MAX_SLOTS_EACH; i++)
         slots[i] = td_stretch_at(s, td_slot(v, i, 0));
-    by_slots[u->slots](&u->terms, s->count, parameters, gradient, slots);
+    move(&u->terms, s->count, parameters, gradient, slots);
     td_stretch_write(isa, s, td_parameters(v), wide, parameters);
     return u->measures ? kernels->dot(s->count, gradient, gradient) : 0;
 }
