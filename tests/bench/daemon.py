@@ -38,8 +38,8 @@ class Daemon(Server, Side):
             self.request("PUT", f"/v1/tensors/{name}?format=npy", file.getvalue())
 
     def load(self, row: Row) -> bool:
-        self.reconnect()
         inputs = row.make_inputs()
+        self.reconnect()
         self.upload(inputs)
         self.training = row.training
         self.trained = {name: inputs[name] for name in row.wrt if row.training}
@@ -79,6 +79,10 @@ class Daemon(Server, Side):
             np.load(io.BytesIO(self.request("GET", f"/v1/tensors/{name}?format=npy")))
             for name in self.stored.values()
         ]
+
+    def results(self) -> list[Array]:
+        self.reconnect()
+        return super().results()
 
     def take_turn(self, effort: Effort) -> float:
         self.reconnect()
