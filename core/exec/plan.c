@@ -351,6 +351,7 @@ bool td_plan_init(td_plan *plan, td_builder *b, td_vals inputs, td_vals outputs)
     td_order order = td_walk(b, outputs, NULL, NULL);
     count_uses(&order, outputs);
     td_units units = td_fuse(b, &order, !b->cx->runtime->no_passes);
+    td_proceed(b->cx);
     td_schedule(b, units, order.count, outputs);
     plan->results = TD_NEW(b->cx, &plan->memory, td_result_type, outputs.count);
     plan->result_count = outputs.count;
@@ -359,7 +360,7 @@ bool td_plan_init(td_plan *plan, td_builder *b, td_vals inputs, td_vals outputs)
         if (inputs.items[i])
             place(&p, inputs.items[i], new_operand(&p, inputs.items[i], given));
     }
-    for (size_t at = 0; at < units.count && !td_broken(b); at++)
+    for (size_t at = 0; at < units.count && (at % 256 ? !td_broken(b) : td_proceed(b->cx)); at++)
         add_unit(&p, units.items[at]);
     for (size_t i = 0; i < outputs.count && !td_broken(b); i++)
         add_result(&p, outputs.items[i], (int)i);

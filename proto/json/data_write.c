@@ -103,6 +103,8 @@ void td_put_data(td_buffer *out, const td_tensor *tensor)
     if (!j.room || !td_run_pieces(out->cx, pieces, print_piece, &j))
         return;
     for (const char *start = j.room; pieces > 0; pieces--, start += j.stride) {
+        if (pieces % 16 == 0 && !td_proceed(out->cx))
+            return;
         size_t length;
         memcpy(&length, start + j.stride - sizeof length, sizeof length);
         memmove(out->data + out->size, start, length);

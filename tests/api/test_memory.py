@@ -3,7 +3,7 @@
 import contextlib
 import gzip
 import select
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
@@ -50,13 +50,16 @@ NEEDY = {
     "run after a large body": (
         "POST",
         "/v1/run",
-        to_safetensors(
-            {"inputs/x": ONES}, {"request": '{"program": "cumsum(x)[-1]"}'}
-        ),
+        to_safetensors({"inputs/x": ONES}, {"request": '{"program": "cumsum(x)[-1]"}'}),
         {"Content-Type": "application/x-safetensors"},
     ),
     "parsing": ("PUT", "/v1/tensors/x", b"[" + b"1," * (5 * MIB // 2) + b"1]"),
-    "inflating": ("PUT", "/v1/tensors/x", gzip.compress(to_npy(np.zeros(3 * MIB)), 1), {"Content-Encoding": "gzip"}),
+    "inflating": (
+        "PUT",
+        "/v1/tensors/x",
+        gzip.compress(to_npy(np.zeros(3 * MIB)), 1),
+        {"Content-Encoding": "gzip"},
+    ),
     "reply": ("GET", "/v1/tensors/stored", None),
 }
 
@@ -70,6 +73,20 @@ def test_what_another_request_holds_is_waited_for(small, kind):
             assert not select.select([waiter.connection.sock], [], [], 0.1)[0], waiter.receive()
             assert api.run("x + 1", x=1) == 2
         waiter.receive().ok()
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_an_upload_waits_midway(small, chunked):
+    array = np.arange(3 * MIB)
+    file = to_npy(array)
+    body = (file[at : at + 99_991] for at in range(0, len(file), 99_991)) if chunked else file
+    with small.client() as api, ThreadPoolExecutor(1) as thread:
+        with upload_holding(small, 44 * MIB):
+            sent = thread.submit(api.connection.request, "PUT", "/v1/tensors/x", body)
+            wait([sent], 0.2)
+        sent.result()
+        api.receive().ok()
+        assert_array_equal(api.load("x"), array)
 
 
 def test_a_deadline_ends_the_wait(small):
