@@ -6,7 +6,7 @@
 
 #include "core/base/arith.h"
 #include "core/base/runtime.h"
-#include "core/exec/memory.h"
+#include "core/exec/planner.h"
 #include "core/graph/loop_op.h"
 #include "core/kernel/copy.h"
 #include "core/ops/formula.h"
@@ -18,61 +18,12 @@ enum {
     ELEMENT_COST = 2
 };
 
-typedef struct buffer {
-    td_region region;
-    int index;
-    const char *constant;
-    size_t bytes;
-    size_t last_step;
-    bool live; /* holds `span` */
-    td_span span;
-} buffer;
-
-typedef struct pending {
-    td_step step;
-    size_t workspace_bytes;
-    const uint32_t *may_overwrite; /* for each output, a bit for each input; or NULL */
-} pending;
-
-typedef struct planner {
-    td_builder *b;
-    td_plan *plan;
-    TD_LIST(buffer) buffers;
-    TD_LIST(pending) steps;
-} planner;
-
 static bool copy_run(td_ctx *cx, const td_launch *l)
 {
     return td_copy(cx, l->out, l->in);
 }
 
 static const td_op op_copy = {TD_PRIMITIVE("copy"), .run = copy_run};
-
-static td_view view_of(const td_operand *operand)
-{
-    td_view view = {0};
-    td_operand_view(operand, &view);
-    return view;
-}
-
-static void *keep(planner *p, const void *bytes, size_t size)
-{
-    return td_arena_copy(p->b->cx, &p->plan->memory, bytes, size);
-}
-
-static td_operand operand_of(planner *p, const td_view *view, int buffer_index, int64_t offset)
-{
-    int rank = view->shape.rank;
-    int64_t geometry[2 * TD_MAX_RANK];
-    memcpy(geometry, view->shape.dims, (size_t)rank * sizeof(int64_t));
-    memcpy(geometry + rank, view->strides, (size_t)rank * sizeof(int64_t));
-    const int64_t *dims = keep(p, geometry, 2 * (size_t)rank * sizeof(int64_t));
-    return (td_operand){.index = buffer_index,
-                        .offset = offset,
-                        .dtype = view->dtype,
-                        .rank = dims ? rank : 0,
-                        .dims = dims};
-}
 
 /* A dense operand of the value's type, in a new buffer. */
 static td_operand new_operand(planner *p, td_val like, buffer fresh)
@@ -220,14 +171,6 @@ static void add_unit(planner *p, td_unit unit)
     }
 }
 
-static bool fills_buffer(const planner *p, const td_operand *operand)
-{
-    td_view view = view_of(operand);
-    return p->buffers.items[operand->index].region == TD_IN_ARENA && td_view_is_dense(&view) &&
-           (size_t)td_shape_count(&view.shape) * td_dtype_size(view.dtype) ==
-               p->buffers.items[operand->index].bytes;
-}
-
 /* A step writes straight into the result where it can. */
 static void add_result(planner *p, td_val value, int index)
 {
@@ -265,7 +208,7 @@ static void assign_spans(planner *p, td_layout *layout, size_t at)
     td_step *step = &p->steps.items[at].step;
     for (int i = 0; i < step->outputs; i++) {
         buffer *fresh = &p->buffers.items[step->operands[step->inputs + i].index];
-        if (fresh->region != TD_IN_ARENA)
+        if (fresh->region != TD_IN_ARENA || fresh->live)
             continue;
         buffer *donor = find_donor(p, at, i);
         fresh->span = donor ? donor->span : td_layout_take(layout, fresh->bytes);
@@ -323,6 +266,8 @@ static void finish(planner *p)
         return;
     lend_results(p);
     for (size_t at = 0; at < p->steps.count; at++) {
+        if (!p->steps.items[at].step.op)
+            continue;
         assign_spans(p, &layout, at);
         resolve_operands(p, &p->steps.items[at].step);
         plan->steps[plan->step_count++] = p->steps.items[at].step;
@@ -364,6 +309,8 @@ bool td_plan_init(td_plan *plan, td_builder *b, td_vals inputs, td_vals outputs)
         add_unit(&p, units.items[at]);
     for (size_t i = 0; i < outputs.count && !td_broken(b); i++)
         add_result(&p, outputs.items[i], (int)i);
+    if (!b->cx->runtime->no_passes)
+        td_attach_epilogues(&p);
     finish(&p);
     td_free(order.items);
     td_free(p.buffers.items);

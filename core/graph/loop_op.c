@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "core/kernel/epilogue.h"
+
 static bool loop_run(td_ctx *cx, const td_launch *l)
 {
     return td_loop_run(cx, l->params, l->in, l->workspace);
@@ -25,6 +27,28 @@ const td_op td_op_loop = {
     .run = loop_run,
     .workspace = loop_workspace,
     .cost = loop_cost,
+};
+
+static td_gemm product_of(const td_launch *l)
+{
+    return (td_gemm){l->in[0], l->in[1], l->out[l->outputs - 1], .workspace = l->workspace};
+}
+
+static bool epilogue_run(td_ctx *cx, const td_launch *l)
+{
+    return td_epilogue_run(cx, product_of(l), l->sources, l->params, l->in + 2);
+}
+
+static size_t epilogue_workspace(const td_ctx *cx, const td_launch *l)
+{
+    td_gemm gemm = product_of(l);
+    return td_gemm_workspace(cx, &gemm);
+}
+
+const td_op td_op_epilogue = {
+    TD_PRIMITIVE("epilogue"),
+    .run = epilogue_run,
+    .workspace = epilogue_workspace,
 };
 
 /* What one instruction or fold does, before its values have slots. */

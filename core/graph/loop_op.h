@@ -8,6 +8,10 @@
 /* Its parameters are a td_loop. */
 extern const td_op td_op_loop;
 
+/* A product with a loop as its epilogue. Its parameters are the td_loop, and its operands are a, b,
+ * the matrices that td_epilogue_fits gave, and c. */
+extern const td_op td_op_epilogue;
+
 static inline bool td_is_loop_node(const td_node *node)
 {
     return node->op->kernel || node->op->fold;

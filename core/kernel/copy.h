@@ -20,4 +20,10 @@ typedef struct td_plane {
  * either axis too. `size` is 1, 2, 4 or 8. */
 void td_copy_tile(td_isa isa, size_t size, int64_t rows, int64_t cols, td_plane to, td_plane from);
 
+/* The same past the caches, for rows that are contiguous on both sides. A piece that has streamed
+ * must end with td_stream_fence. */
+void td_stream_tile(td_isa isa, size_t size, int64_t rows, int64_t cols, td_plane to,
+                    td_plane from);
+void td_stream_fence(td_isa isa);
+
 #endif

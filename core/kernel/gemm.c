@@ -87,8 +87,7 @@ static void multiply_piece(void *arg, int64_t piece, void *scratch)
     const td_blocking *b = &plan->blocking;
     td_gemm_cuts cuts = j->cuts;
     td_product p = plan->product;
-    td_range rows =
-        td_range_cut(p.m, b->kernels->tile_rows, cuts.rows, take_digit(&piece, cuts.rows));
+    td_range rows = td_range_cut(p.m, plan->row_unit, cuts.rows, take_digit(&piece, cuts.rows));
     td_range cols = td_range_cut(j->cols.count, b->kernels->tile_cols, cuts.cols,
                                  take_digit(&piece, cuts.cols));
     td_range items = td_range_cut(j->items.count, 1, cuts.items, take_digit(&piece, cuts.items));
@@ -107,6 +106,7 @@ static void multiply_piece(void *arg, int64_t piece, void *scratch)
     p.b = td_matrix_at(b, &p.b, span.start, cols.start);
     p.c = sums_of(j, piece) + (rows.start * p.c_stride + cols.start) * element_size(plan);
     p.accumulate = j->round > 0;
+    p.hook = j->round + 1 == plan->rounds ? p.hook : NULL;
     for (int64_t i = 0; i < items.count; i++) {
         td_product item = p;
         move_to_item(plan, &item, j->items.start + items.start + i);
@@ -194,6 +194,14 @@ static bool keeps_packed(const td_gemm_plan *plan)
             return false;
     const td_product *p = &plan->product;
     return plan->blocking.pack_b && p->k > 1 && td_packed_row(&plan->blocking, p->n) <= 2 * p->n;
+}
+
+int64_t td_gemm_hooked_rows(const td_ctx *cx, const td_gemm *gemm)
+{
+    td_gemm_plan plan;
+    bool in_bands = td_gemm_plan_init(&plan, cx->isa, gemm) && plan.parts == 1 && !plan.by_blas &&
+                    plan.blocking.method == TD_BY_TILES;
+    return in_bands ? plan.product.m : 0;
 }
 
 size_t td_gemm_workspace(const td_ctx *cx, const td_gemm *gemm)

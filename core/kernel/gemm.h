@@ -4,6 +4,22 @@
 
 #include "core/tensor/view.h"
 
+#define TD_MOST_COMPANIONS 3
+
+/* Work on each band of c as soon as its sums are complete, in the piece that made them. */
+typedef struct td_gemm_hook {
+    /* `c` is the band's first element. The scratch is free past TD_GEMM_SCRATCH_BYTES. */
+    void (*run)(const struct td_gemm_hook *hook, const char *c, int64_t rows, int64_t cols,
+                void *scratch);
+    int64_t band;     /* the most rows */
+    bool whole_bands; /* each starts at a multiple of `band` in its product, whatever the workers */
+    int passes;       /* of a cheap kernel over a band, as a measure of the work */
+
+    /* Arrays laid out like c, as bytes from it, which tiles prefetch while they multiply. */
+    int companions;
+    uintptr_t companion[TD_MOST_COMPANIONS];
+} td_gemm_hook;
+
 /* c = a @ b, with a [batch..., m, k], b [batch..., k, n] and c [batch..., m, n].
  *
  * The three have one rank, of at least 2, and equal batch dimensions: the caller broadcasts by
@@ -16,9 +32,14 @@
  * `c` is int32. Integer sums are exact, and wrap in c's dtype. */
 typedef struct td_gemm {
     td_view a, b, c;
-    const void *packed[2]; /* optional: td_gemm_pack's form of a, and of b */
-    void *workspace;       /* td_gemm_workspace bytes, aligned to TD_ALIGN */
+    const void *packed[2];    /* optional: td_gemm_pack's form of a, and of b */
+    void *workspace;          /* td_gemm_workspace bytes, aligned to TD_ALIGN */
+    const td_gemm_hook *hook; /* optional */
 } td_gemm;
+
+/* The rows of each product as a hook sees them: a batch that shares b may be one tall product.
+ * 0 if no hook may be given, as c is not completed band by band. */
+int64_t td_gemm_hooked_rows(const td_ctx *cx, const td_gemm *gemm);
 
 /* Reads only dtypes, shapes and strides, so a plan can ask before there is memory. It allows for
  * operands that do not come packed. */
@@ -54,6 +75,7 @@ typedef struct td_product {
     char *c;
     int64_t c_stride; /* between rows, in elements; each row is dense */
     bool accumulate;
+    const td_gemm_hook *hook;
 } td_product;
 
 /* `dtype` is that of a and b. `scratch` has TD_GEMM_SCRATCH_BYTES, aligned to TD_ALIGN. */

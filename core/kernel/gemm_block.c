@@ -60,7 +60,8 @@ static bool normalise(td_product *p)
     if (p->n > 1 || p->m == 1 || p->c_stride != 1 ||
         vector_method(transposed(p->a), p->k, p->m) == TD_BY_TILES)
         return false;
-    *p = (td_product){1, p->m, p->k, transposed(p->b), transposed(p->a), p->c, p->m, p->accumulate};
+    *p = (td_product){1,    p->m,          p->k, transposed(p->b), transposed(p->a), p->c,
+                      p->m, p->accumulate, NULL};
     return true;
 }
 
@@ -188,14 +189,25 @@ static td_ahead look_ahead(const td_blocking *b, const td_product *p, const read
                       row_bytes, size};
 }
 
+/* Hands over the bands that the rows from `top` to before `end` have completed. */
+static void call_hook(const td_blocking *b, const td_product *p, int64_t top, int64_t end,
+                      void *scratch)
+{
+    int64_t band = p->hook->band;
+    for (top -= top % band; top < end && td_min(top + band, p->m) <= end; top += band)
+        p->hook->run(p->hook, p->c + top * p->c_stride * b->kernels->size, td_min(band, p->m - top),
+                     p->n, scratch);
+}
+
 /* `a` starts at row `top` of the product, and ends before row `end`. */
 static void multiply_rows(const td_blocking *b, const td_product *p, const ready_block *block,
-                          const td_matrix *a, int64_t top, int64_t end)
+                          const td_matrix *a, int64_t top, int64_t end, void *scratch)
 {
     td_strip s;
     s.depth = p->k;
     s.c_stride = p->c_stride;
     s.accumulate = p->accumulate;
+    s.hook = p->hook;
     for (int64_t i = top, rows; i < end; i += rows) {
         rows = strip_rows(end - i, b->kernels->tile_rows);
         s.a = *a;
@@ -204,6 +216,8 @@ static void multiply_rows(const td_blocking *b, const td_product *p, const ready
         s.c = p->c + i * p->c_stride * b->kernels->size;
         s.ahead = look_ahead(b, p, block, &s.a, p->m - i - rows);
         multiply_strip(b->kernels, &s, rows, p->n);
+        if (p->hook)
+            call_hook(b, p, i, i + rows, scratch);
     }
 }
 
@@ -221,7 +235,7 @@ static void multiply_block(const td_blocking *b, const td_product *p, const read
                            char *scratch)
 {
     if (!b->pack_a) {
-        multiply_rows(b, p, block, &p->a, 0, p->m);
+        multiply_rows(b, p, block, &p->a, 0, p->m, scratch);
         return;
     }
     /* Dense rows go a strip at a time, which then stays in L1. */
@@ -230,7 +244,7 @@ static void multiply_block(const td_blocking *b, const td_product *p, const read
         int64_t end = td_min(top + height, p->m);
         td_matrix rows =
             copy_a(b->kernels, scratch, td_matrix_at(b, &p->a, top, 0), end - top, p->k);
-        multiply_rows(b, p, block, &rows, top, end);
+        multiply_rows(b, p, block, &rows, top, end, scratch);
     }
 }
 
@@ -291,6 +305,7 @@ void td_blocking_run(const td_blocking *b, const td_product *part, const td_pack
             block.a = td_matrix_at(b, &part->a, 0, row);
             block.b = td_matrix_at(b, &part->b, row, col);
             block.accumulate = part->accumulate || row > 0;
+            block.hook = row + block.k == part->k ? part->hook : NULL;
             if (b->method == TD_BY_DOTS)
                 run_dots(b, &block, scratch);
             else if (b->method == TD_BY_AXPYS)

@@ -36,6 +36,7 @@ typedef struct td_strip {
     int last_lanes; /* how many of each tile's last vector are stored */
     bool accumulate;
     td_ahead ahead;
+    const td_gemm_hook *hook; /* or NULL */
 } td_strip;
 
 typedef void td_strip_fn(const td_strip *strip);

@@ -116,7 +116,8 @@ bool td_gemm_plan_init(td_gemm_plan *plan, td_isa isa, const td_gemm *g)
                                  .a = matrix_of(&g->a),
                                  .b = matrix_of(&g->b),
                                  .c = g->c.data,
-                                 .c_stride = g->c.shape.dims[last]};
+                                 .c_stride = g->c.shape.dims[last],
+                                 .hook = g->hook};
     merge_batch(plan, g);
     plan->blocking = td_blocking_choose(isa, g->a.dtype, g->b.dtype, &plan->product);
     for (int i = 0; i < plan->batch_rank; i++) {
@@ -133,6 +134,8 @@ bool td_gemm_plan_init(td_gemm_plan *plan, td_isa isa, const td_gemm *g)
     bool one_block = plan->product.k <= plan->blocking.depth;
     plan->parts = one_block ? 1 : count_parts(plan);
     plan->rounds = one_block ? 1 : count_rounds(plan);
+    plan->row_unit =
+        g->hook && g->hook->whole_bands ? g->hook->band : plan->blocking.kernels->tile_rows;
     plan->slab_cols = count_slab_cols(plan);
     return true;
 }
@@ -150,12 +153,14 @@ td_range td_range_cut(int64_t total, int64_t unit, int64_t cuts, int64_t index)
 static bool cut_finer(const td_gemm_plan *plan, int64_t n, bool packed, td_gemm_cuts *cuts)
 {
     const td_blocking *b = &plan->blocking;
-    int64_t strips = td_ceil_div(plan->product.m, b->kernels->tile_rows);
+    int64_t strips = td_ceil_div(plan->product.m, plan->row_unit);
     int64_t panels = td_ceil_div(n, b->kernels->tile_cols), blocks = td_ceil_div(n, b->width);
     int64_t rows = plan->product.m / cuts->rows, cols = n / cuts->cols;
     int64_t row_price = b->pack_b && !packed ? 4 : 1, col_price = b->pack_a ? 4 : 1;
     if (packed && !b->pack_a)
         col_price = 2;
+    if (plan->product.hook)
+        col_price *= 4; /* it does best on whole rows */
     bool can_cut_rows = 2 * cuts->rows <= strips, can_cut_cols = 2 * cuts->cols <= panels;
     if (cuts->cols < blocks)
         cuts->cols = td_min(2 * cuts->cols, blocks);
@@ -174,6 +179,7 @@ td_gemm_cuts td_gemm_cut(const td_gemm_plan *plan, int64_t items, int64_t cols, 
     const td_product *p = &plan->product;
     td_gemm_cuts cuts = {1, 1, 1};
     double each = work(plan, p->m, cols, p->k) / (double)(plan->rounds * plan->parts);
+    each += p->hook ? (double)p->m * (double)cols * p->hook->passes : 0;
     double all = each * (double)items;
     if (all < 2 * LEAST_WORK)
         return cuts;

@@ -23,6 +23,8 @@ typedef struct td_gemm_plan {
      * pieces short. The parts of a round run at once, each adding to a copy of c of its own. */
     int64_t rounds, parts;
 
+    int64_t row_unit; /* pieces start at multiples of it */
+
     /* If not 0, each round first packs this many columns of its span of b for all pieces to use. */
     int64_t slab_cols;
 } td_gemm_plan;

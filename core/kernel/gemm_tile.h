@@ -94,6 +94,9 @@ TD_INLINE void multiply_tile(const td_strip *s, int64_t t, int rows, int vectors
     real *c = (real *)s->c + t * TILE_COLS;
     tile sums;
     prefetch_tile(c, s->c_stride, rows, vectors);
+    for (int i = 0; s->hook && i < s->hook->companions; i++)
+        prefetch_tile((const real *)((uintptr_t)c + s->hook->companion[i]), s->c_stride, rows,
+                      vectors);
     sum_tile(sums, s, t, rows, vectors);
     if (s->last_lanes < TD_LANES) {
         _Alignas(td_vec) real edge[TILE_ROWS * TILE_COLS];

@@ -13,34 +13,38 @@
 enum {
     RADIX = 4,
     LEVELS = 9,
-    REGISTER_BYTES = TD_TILE_BYTES + TD_ALIGN
+    FOLD_REGISTERS = TD_MAX_FOLDS * LEVELS
 };
 
 _Static_assert(1 << 2 * (LEVELS - 1) >= TD_LONGEST_SEGMENT, "the top level never carries");
-_Static_assert((TD_MAX_SLOTS + TD_MAX_FOLDS * LEVELS) * REGISTER_BYTES <= TD_SCRATCH_BYTES,
+_Static_assert((TD_MAX_SLOTS + FOLD_REGISTERS) * (TD_TILE_BYTES + TD_ALIGN) <=
+                       TD_LOOP_SCRATCH_BYTES &&
+                   (TD_FEW_SLOTS + FOLD_REGISTERS) * (2 * TD_TILE_BYTES + TD_ALIGN) <=
+                       TD_LOOP_SCRATCH_BYTES,
                "the registers fit the scratch");
 
 /* With less to compute or to read, the hardware's own prefetching does as well. */
 enum {
     STREAM_INSTRUCTIONS = 2,
     STREAM_BYTES = 1 << 20,
-    SHARE_BITS = 16
+    SHARE_BITS = 16,
+    BYPASS_BYTES = 48 << 20 /* a loop that moves this much pushes its own results out of cache */
 };
 
 typedef struct folder {
     td_pointwise_fn *combine;
     td_row_fold_fn *fold_rows;
     size_t size;
-    char *results;       /* the fold's view, or its partial results in the workspace */
     size_t result_bytes; /* of one segment */
 } folder;
 
 typedef struct job {
     const td_loop *loop;
-    const td_view *views;
     td_isa isa;
-    int slots;
-    int streams; /* the operands that come from beyond the cache in one long run */
+    char *data[TD_MAX_OPERANDS]; /* a fold's may be its partial results, in the workspace */
+    size_t size[TD_MAX_OPERANDS];
+    uint32_t bypassing; /* a bit for each output that is written past the caches */
+    int streams;        /* the operands that come from beyond the cache in one long run */
     int stream[TD_MAX_OPERANDS];
     size_t share; /* one over the number of instructions, in fixed point */
     folder folders[TD_MAX_FOLDS];
@@ -63,12 +67,13 @@ typedef struct machine {
         const char *from;
         int64_t rows, cols;
     } gathered[TD_MAX_OPERANDS];
+    uint32_t copied; /* a bit for each view whose slot is its register */
     level levels[TD_MAX_FOLDS][LEVELS];
 } machine;
 
 static char *register_at(const machine *m, int index)
 {
-    return m->registers + (size_t)index * REGISTER_BYTES;
+    return m->registers + index * (m->job->tiling.slot_bytes + TD_ALIGN);
 }
 
 static td_plane packed(char *data, int64_t cols, size_t size)
@@ -76,26 +81,32 @@ static td_plane packed(char *data, int64_t cols, size_t size)
     return (td_plane){data, cols * (int64_t)size, (int64_t)size};
 }
 
-static td_plane tile_of(const machine *m, int operand, char *base)
+static td_plane tile_of(const machine *m, int operand)
 {
     const td_tiling *t = &m->job->tiling;
-    return (td_plane){base + td_tile_offset(t, &m->tile, operand), t->iter.strides[1][operand],
-                      t->iter.strides[0][operand]};
+    return (td_plane){m->job->data[operand] + td_tile_offset(t, &m->tile, operand),
+                      t->iter.strides[1][operand], t->iter.strides[0][operand]};
+}
+
+static bool bypasses(const job *j, int slot)
+{
+    return slot < TD_MAX_OPERANDS && j->bypassing >> slot & 1;
 }
 
 /* Points a view's slot at its memory if the tile is contiguous there, or else at its register. A
  * scalar or a row of biases is gathered once, and found in place after that. */
 static void bind(machine *m, int operand)
 {
-    const td_view *view = &m->job->views[operand];
-    size_t size = td_dtype_size(view->dtype);
+    size_t size = m->job->size[operand];
     int64_t rows = m->tile.rows, cols = m->tile.cols;
-    td_plane tile = tile_of(m, operand, view->data);
-    if ((cols == 1 || tile.col_stride == (int64_t)size) &&
+    td_plane tile = tile_of(m, operand);
+    if (!bypasses(m->job, operand) && (cols == 1 || tile.col_stride == (int64_t)size) &&
         (rows == 1 || tile.row_stride == cols * (int64_t)size)) {
         m->slots[operand] = tile.data;
+        m->copied &= ~(1U << operand);
         return;
     }
+    m->copied |= 1U << operand;
     m->slots[operand] = register_at(m, operand);
     if (operand >= m->job->loop->inputs ||
         (m->gathered[operand].from == tile.data && m->gathered[operand].cols == cols &&
@@ -109,11 +120,33 @@ static void bind(machine *m, int operand)
 
 static void scatter(const machine *m, int operand)
 {
-    const td_view *view = &m->job->views[operand];
-    size_t size = td_dtype_size(view->dtype);
-    if (m->slots[operand] == register_at(m, operand))
-        td_copy_tile(m->job->isa, size, m->tile.rows, m->tile.cols, tile_of(m, operand, view->data),
+    size_t size = m->job->size[operand];
+    if ((m->copied & ~m->job->bypassing) >> operand & 1)
+        td_copy_tile(m->job->isa, size, m->tile.rows, m->tile.cols, tile_of(m, operand),
                      packed(m->slots[operand], m->tile.cols, size));
+}
+
+/* Most tiles are one step on from the last, along the first axis of the walk, and of its size. */
+static void bind_all(machine *m, bool stepped)
+{
+    const td_tiling *t = &m->job->tiling;
+    int axis = t->order[0], count = m->job->loop->inputs + m->job->loop->outputs;
+    int64_t step = axis == 0 ? t->cols : axis == 1 ? t->rows : 1;
+    for (int i = 0; i < count; i++) {
+        int64_t stride = t->iter.strides[axis][i];
+        if (stepped && !(m->copied >> i & 1))
+            m->slots[i] += step * stride;
+        else if (!stepped || stride)
+            bind(m, i);
+    }
+}
+
+/* As soon as it is made, so that the stores drain during the instructions that follow. */
+static void bypass(const machine *m, int operand)
+{
+    size_t size = m->job->size[operand];
+    td_stream_tile(m->job->isa, size, 1, m->tile.rows * m->tile.cols, tile_of(m, operand),
+                   packed(m->slots[operand], m->tile.cols, size));
 }
 
 /* A tile at the edge is shorter than the rest, so the two counts may differ. */
@@ -143,12 +176,12 @@ static void prefetch(const machine *m, int instruction, size_t count)
 {
     const job *j = m->job;
     for (int i = 0; i < j->streams; i++) {
-        size_t bytes = count * td_dtype_size(j->views[j->stream[i]].dtype);
+        size_t bytes = count * j->size[j->stream[i]];
+        uintptr_t next = (uintptr_t)m->slots[j->stream[i]] + bytes;
         size_t first = (bytes / TD_ALIGN * j->share * (size_t)instruction) >> SHARE_BITS;
         size_t end = (bytes / TD_ALIGN * j->share * (size_t)(instruction + 1)) >> SHARE_BITS;
         for (size_t line = first; line < end; line++)
-            __builtin_prefetch(
-                (const void *)((uintptr_t)m->slots[j->stream[i]] + bytes + line * TD_ALIGN), 0, 2);
+            __builtin_prefetch((const void *)(next + line * TD_ALIGN), 0, 2);
     }
 }
 
@@ -156,13 +189,13 @@ static void run_tile(machine *m)
 {
     const td_loop *loop = m->job->loop;
     size_t count = (size_t)(m->tile.rows * m->tile.cols);
-    for (int i = 0; i < loop->inputs + loop->outputs; i++)
-        bind(m, i);
     for (int i = 0; i < loop->instructions; i++) {
         const td_instruction *op = &loop->code[i];
         prefetch(m, i, count);
         op->kernel(count, m->slots[op->out], m->slots[op->in[0]], m->slots[op->in[1]],
                    m->slots[op->in[2]]);
+        if (bypasses(m->job, op->out))
+            bypass(m, op->out);
     }
     for (int i = 0; i < loop->outputs; i++)
         scatter(m, loop->inputs + i);
@@ -195,9 +228,9 @@ static void finish_fold(machine *m, int fold, int64_t segment)
         f->fold_rows((size_t)rows, top->count / (size_t)rows, result, top->data);
     else if (folded[1])
         fold_columns(f, top->data, (int64_t)top->count / cols, cols);
-    td_copy_tile(m->job->isa, f->size, rows, cols,
-                 tile_of(m, operand, f->results + (size_t)segment * f->result_bytes),
-                 packed(result, cols, f->size));
+    td_plane to = tile_of(m, operand);
+    to.data += (size_t)segment * f->result_bytes;
+    td_copy_tile(m->job->isa, f->size, rows, cols, to, packed(result, cols, f->size));
     top->count = 0;
     top->tiles = 0;
 }
@@ -206,13 +239,15 @@ static void start_machine(machine *m, const job *j, char *scratch)
 {
     m->job = j;
     m->registers = scratch;
-    for (int i = 0; i < j->slots; i++)
+    m->copied = 0;
+    for (int i = 0; i < j->tiling.slots; i++)
         m->slots[i] = register_at(m, i);
     for (int i = 0; i < j->loop->inputs; i++)
         m->gathered[i].from = NULL;
     for (int i = 0; i < j->loop->folds; i++)
         for (int l = 0; l < LEVELS; l++)
-            m->levels[i][l] = (level){.data = register_at(m, j->slots + l * j->loop->folds + i)};
+            m->levels[i][l] =
+                (level){.data = register_at(m, j->tiling.slots + l * j->loop->folds + i)};
 }
 
 static void run_piece(void *arg, int64_t piece, void *scratch)
@@ -225,14 +260,18 @@ static void run_piece(void *arg, int64_t piece, void *scratch)
     machine m;
     start_machine(&m, j, scratch);
     td_tile_seek(t, &m.tile, first * t->chain_length + segment * t->segment_length);
+    bool stepped = false;
     for (int64_t chain = 0; chain < chains; chain++) {
         for (int64_t done = 1; done <= length; done++) {
+            bind_all(&m, stepped);
             run_tile(&m);
             for (int i = 0; done == length && i < j->loop->folds; i++)
                 finish_fold(&m, i, segment);
-            td_tile_next(t, &m.tile);
+            stepped = td_tile_next(t, &m.tile);
         }
     }
+    if (j->bypassing)
+        td_stream_fence(j->isa);
 }
 
 static size_t bytes_of(const td_view *view)
@@ -272,53 +311,88 @@ size_t td_loop_workspace(const td_loop *loop, const td_view *views)
     return bytes;
 }
 
-static int count_slots(const td_loop *loop)
+/* All but the tiling. A job is not zeroed first: its iterator is large, and small loops are many.
+ */
+static void start_job(job *j, td_isa isa, const td_loop *loop, const td_view *views)
 {
-    int slots = loop->inputs + loop->outputs + loop->folds;
-    for (int i = 0; i < loop->instructions; i++)
-        slots = (int)td_max(slots, loop->code[i].out + 1);
-    return slots;
+    int operands = loop->inputs + loop->outputs + loop->folds;
+    j->loop = loop;
+    j->isa = isa;
+    j->streams = 0;
+    j->bypassing = 0;
+    for (int i = 0; i < operands; i++) {
+        j->data[i] = views[i].data;
+        j->size[i] = td_dtype_size(views[i].dtype);
+    }
+    for (int i = 0, at = operands - loop->folds; i < loop->folds; i++, at++)
+        j->folders[i] = (folder){td_pointwise_kernel(isa, loop->fold[i].kernel, views[at].dtype),
+                                 td_row_fold_kernel(isa, loop->fold[i].kernel, views[at].dtype),
+                                 j->size[at], bytes_of(&views[at])};
 }
 
-static void find_streams(job *j)
+/* An ordinary store first reads its line from memory, unless an input has just brought it in. */
+static void find_bypassing(job *j, const td_view *views)
 {
-    j->streams = 0;
-    if (j->loop->instructions < STREAM_INSTRUCTIONS || bytes_of(j->views) < STREAM_BYTES)
+    const td_tiling *t = &j->tiling;
+    int inputs = j->loop->inputs, operands = inputs + j->loop->outputs;
+    size_t moved = 0;
+    for (int i = 0; bytes_of(views) >= STREAM_BYTES && i < operands; i++)
+        moved += td_view_is_dense(&views[i]) ? bytes_of(&views[i]) : 0;
+    for (int i = inputs; moved >= BYPASS_BYTES && i < operands; i++) {
+        int64_t size = (int64_t)j->size[i];
+        bool bypass = t->iter.strides[0][i] == size &&
+                      (t->rows == 1 || t->iter.strides[1][i] == t->cols * size);
+        for (int input = 0; input < inputs; input++)
+            bypass &= j->data[input] != j->data[i];
+        j->bypassing |= (uint32_t)bypass << i;
+    }
+}
+
+static void find_streams(job *j, const td_view *views)
+{
+    if (j->loop->instructions < STREAM_INSTRUCTIONS || bytes_of(views) < STREAM_BYTES)
         return;
     for (int i = 0; i < j->loop->inputs + j->loop->outputs; i++)
-        if (td_view_is_dense(&j->views[i]))
+        if (td_view_is_dense(&views[i]) && !bypasses(j, i))
             j->stream[j->streams++] = i;
     j->share = (size_t)td_ceil_div(1 << SHARE_BITS, j->loop->instructions);
 }
 
 bool td_loop_run(td_ctx *cx, const td_loop *loop, const td_view *views, void *workspace)
 {
-    job j; /* not zeroed: the iterator is large, and small loops are many */
-    j.loop = loop;
-    j.views = views;
-    j.isa = cx->isa;
-    j.slots = count_slots(loop);
-    find_streams(&j);
+    job j;
+    start_job(&j, cx->isa, loop, views);
     td_tiling_init(&j.tiling, loop, views);
-    const td_view *results = views + loop->inputs + loop->outputs;
+    find_bypassing(&j, views);
+    find_streams(&j, views);
+    int first = loop->inputs + loop->outputs;
     int64_t segments = j.tiling.segments;
     char *spare = workspace;
-    for (int i = 0; i < loop->folds; i++) {
-        td_dtype dtype = results[i].dtype;
-        j.folders[i] =
-            (folder){td_pointwise_kernel(cx->isa, loop->fold[i].kernel, dtype),
-                     td_row_fold_kernel(cx->isa, loop->fold[i].kernel, dtype), td_dtype_size(dtype),
-                     segments > 1 ? spare : results[i].data, bytes_of(&results[i])};
-        if (segments > 1)
-            spare += partials_bytes(&results[i], segments);
+    for (int at = first; segments > 1 && at < first + loop->folds; at++) {
+        j.data[at] = spare;
+        spare += partials_bytes(&views[at], segments);
     }
     int64_t pieces = td_ceil_div(j.tiling.chains, j.tiling.chains_per_piece) * segments;
     bool ok = td_parallel(cx, pieces, run_piece, &j);
-    for (int i = 0; ok && segments > 1 && i < loop->folds; i++) {
+    for (int at = first; ok && segments > 1 && at < first + loop->folds; at++) {
         td_loop next;
         td_view pair[2];
-        second_pass(loop->fold[i].kernel, &results[i], j.folders[i].results, segments, &next, pair);
+        second_pass(loop->fold[at - first].kernel, &views[at], j.data[at], segments, &next, pair);
         ok = td_loop_run(cx, &next, pair, spare);
     }
     return ok;
+}
+
+void td_loop_run_block(td_isa isa, const td_loop *loop, const td_view *views, td_loop_block block,
+                       void *scratch)
+{
+    job j;
+    start_job(&j, isa, loop, views);
+    td_tiling_init_block(&j.tiling, loop, views, block.rows, block.cols);
+    for (int i = 0; i < loop->inputs + loop->outputs + loop->folds; i++) {
+        int64_t row = i < loop->inputs + loop->outputs ? block.row : block.fold_row;
+        j.data[i] +=
+            (row * views[i].strides[0] + block.col * views[i].strides[1]) * (int64_t)j.size[i];
+    }
+    run_piece(&j, 0, scratch);
 }

@@ -43,4 +43,18 @@ size_t td_loop_workspace(const td_loop *loop, const td_view *views);
 /* Sums are pairwise along every axis, in an order that depends on shapes and strides alone. */
 bool td_loop_run(td_ctx *cx, const td_loop *loop, const td_view *views, void *workspace);
 
+/* ---- Part of a loop on one thread, for use inside another kernel's pieces ---- */
+
+#define TD_LOOP_SCRATCH_BYTES (384 << 10)
+
+typedef struct td_loop_block {
+    int64_t row, col, rows, cols;
+    int64_t fold_row;
+} td_loop_block;
+
+/* All views are matrices of one width. A fold takes each of the block's columns to `fold_row` of
+ * its view, in an order that does not depend on the block's `col` or `cols`. */
+void td_loop_run_block(td_isa isa, const td_loop *loop, const td_view *views, td_loop_block block,
+                       void *scratch);
+
 #endif

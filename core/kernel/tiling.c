@@ -11,6 +11,7 @@ enum {
     CROSSWISE_COLS = 32,  /* leaves rows enough to use whole cache lines of a transposed operand */
     PIECE_WORK = 1 << 17, /* elements times kernels: some tens of microseconds */
     MANY_CHAINS = 32,
+    LONG_ROW = 128 /* elements that are better used where they lie than gathered with other rows */
 };
 
 static void swap_axes(td_iter *iter, int a, int b)
@@ -51,10 +52,20 @@ static bool is_folded(const td_iter *iter, const td_loop *loop, int axis)
     return loop->folds && iter->strides[axis][iter->operands - 1] == 0;
 }
 
+/* Gives the elements that a slot holds. */
+static int64_t size_slots(td_tiling *t, const td_loop *loop)
+{
+    t->slots = t->iter.operands;
+    for (int i = 0; i < loop->instructions; i++)
+        t->slots = (int)td_max(t->slots, loop->code[i].out + 1);
+    t->slot_bytes = t->slots <= TD_FEW_SLOTS ? 2 * TD_TILE_BYTES : TD_TILE_BYTES;
+    return t->slot_bytes / td_max((int64_t)loop->widest, 4);
+}
+
 static void choose_tile(td_tiling *t, const td_loop *loop, const td_view *views)
 {
     td_iter *iter = &t->iter;
-    int64_t capacity = TD_TILE_BYTES / td_max((int64_t)loop->widest, 4);
+    int64_t capacity = size_slots(t, loop);
     t->cols = td_min(iter->dims[0], capacity);
     /* The tiles of a chain are added element by element, so they may not differ in width unless
      * they are single rows. */
@@ -78,11 +89,14 @@ static void lay_grid(td_tiling *t, const td_loop *loop)
         t->grid[axis] = td_ceil_div(t->iter.dims[axis], extent);
         t->folded[axis] = is_folded(&t->iter, loop, axis);
         *(t->folded[axis] ? &t->chain_length : &t->chains) *= t->grid[axis];
-        if (t->folded[axis])
+        if (t->folded[axis] && t->grid[axis] > 1)
             t->order[placed++] = axis;
     }
     for (int axis = 0; axis < t->iter.rank; axis++)
-        if (!t->folded[axis])
+        if (!t->folded[axis] && t->grid[axis] > 1)
+            t->order[placed++] = axis;
+    for (int axis = 0; axis < t->iter.rank; axis++)
+        if (t->grid[axis] == 1)
             t->order[placed++] = axis;
 }
 
@@ -112,6 +126,29 @@ void td_tiling_init(td_tiling *t, const td_loop *loop, const td_view *views)
     cut_pieces(t, loop);
 }
 
+/* A tile's rows, which decide the order of a fold, follow from the views' width alone. */
+void td_tiling_init_block(td_tiling *t, const td_loop *loop, const td_view *views, int64_t rows,
+                          int64_t cols)
+{
+    td_iter *iter = &t->iter;
+    iter->rank = 2;
+    iter->operands = loop->inputs + loop->outputs + loop->folds;
+    iter->dims[0] = cols;
+    iter->dims[1] = rows;
+    for (int i = 0; i < iter->operands; i++) {
+        int64_t size = (int64_t)td_dtype_size(views[i].dtype);
+        iter->strides[0][i] = views[i].strides[1] * size;
+        iter->strides[1][i] = i < loop->inputs + loop->outputs ? views[i].strides[0] * size : 0;
+    }
+    int64_t width = views->shape.dims[1], capacity = size_slots(t, loop);
+    t->cols = td_min(cols, capacity);
+    t->rows = width >= LONG_ROW ? 1 : td_min(rows, capacity / width);
+    lay_grid(t, loop);
+    t->chains_per_piece = t->chains;
+    t->segments = 1;
+    t->segment_length = t->chain_length;
+}
+
 static void measure(const td_tiling *t, td_tile *tile)
 {
     tile->cols = td_min(t->cols, t->iter.dims[0] - tile->index[0] * t->cols);
@@ -129,8 +166,12 @@ void td_tile_seek(const td_tiling *t, td_tile *tile, int64_t number)
     measure(t, tile);
 }
 
-void td_tile_next(const td_tiling *t, td_tile *tile)
+bool td_tile_next(const td_tiling *t, td_tile *tile)
 {
+    if (tile->index[t->order[0]] + 2 < t->grid[t->order[0]]) {
+        tile->index[t->order[0]]++;
+        return true;
+    }
     for (int at = 0; at < t->iter.rank; at++) {
         int axis = t->order[at];
         if (++tile->index[axis] < t->grid[axis])
@@ -138,4 +179,5 @@ void td_tile_next(const td_tiling *t, td_tile *tile)
         tile->index[axis] = 0;
     }
     measure(t, tile);
+    return false;
 }

@@ -424,7 +424,8 @@ static void check_serial(td_isa isa, int64_t m, int64_t n, int64_t k, void *scra
             c[i][j] = 7;
         }
     }
-    td_product p = {m, n, k, {(char *)a, 1, SIDE}, {(char *)b, SIDE, 1}, (char *)c, SIDE, true};
+    td_product p = {m,    n,    k,   {(char *)a, 1, SIDE}, {(char *)b, SIDE, 1}, (char *)c,
+                    SIDE, true, NULL};
     td_gemm_serial(isa, TD_FLOAT32, &p, scratch);
     for (int i = 0; i < SIDE; i++) {
         for (int j = 0; j < SIDE; j++) {

@@ -320,18 +320,107 @@ static void gram(composer *c, int x)
         compose(c, &shape, x, 0, "matmul($ / size($, -1), $, transpose_b=true)");
 }
 
-void compose_random(composer *c, bool pointwise)
+/* ---- Fused ops ---- */
+
+static void softmax(composer *c, int x)
 {
-    typedef void step(composer *, int);
-    static step *const fusing[] = {unary,  unary,  unary, binary, binary,
-                                   binary, binary, cast,  reduce};
-    static step *const moving[] = {permute, reshape, broadcast, slice,   update, update,
-                                   join,    gather,  product,   product, gram,   reduce};
-    step *chosen = pointwise || below(c, 2) ? CHOOSE(c, fusing) : CHOOSE(c, moving);
+    const td_shape *shape = shape_of(c, x);
+    if (shape->rank)
+        compose(c, shape, x, 0, below(c, 2) ? "softmax($, axis=%d)" : "log_softmax($, axis=%d) / 4",
+                below(c, shape->rank));
+}
+
+/* A large `eps` keeps a row of nearly equal values from magnifying their roundings. */
+static void norm(composer *c, int x)
+{
+    static const char *const forms[] = {"layer_norm($", "layer_norm($, #", "layer_norm($, #, -#",
+                                        "rms_norm($", "rms_norm($, #"};
+    const td_shape *shape = shape_of(c, x);
+    if (shape->rank && c->inputs < MOST_INPUTS)
+        compose(c, shape, x, compose_input(c, &(td_shape){1, {shape->dims[shape->rank - 1]}}),
+                "%s, eps=0.1)", CHOOSE(c, forms));
+}
+
+static void attention(composer *c, int x)
+{
+    const td_shape *shape = shape_of(c, x);
+    if (shape->rank < 2 ||
+        td_shape_count(shape) * shape->dims[shape->rank - 2] > 64 * c->most_elements)
+        return;
+    int y = compose(c, shape, x, within(c, shape), "cos($ + #)");
+    compose(c, shape, x, y, "attention($, #, flip($), causal=%s)", below(c, 2) ? "true" : "false");
+}
+
+static void cross_entropy(composer *c, int x)
+{
+    td_shape shape = *shape_of(c, x);
+    if (shape.rank < 2)
+        return;
+    int64_t classes = shape.dims[--shape.rank];
+    compose(c, &shape, x, 0,
+            "cross_entropy($, reshape(arange(%" PRId64 "), %s) %% %" PRId64
+            ", ignore_index=1, reduction='none') / 4",
+            td_shape_count(&shape), td_shape_show(&shape).text, classes);
+}
+
+static void convolution(composer *c, int x)
+{
+    td_shape shape = *shape_of(c, x);
+    if (shape.rank < 3 || shape.rank > 4 || c->inputs >= MOST_INPUTS)
+        return;
+    int stride = 1 + below(c, 2);
+    td_shape weight = {shape.rank, {1 + below(c, 9), shape.dims[1], 3, 3}};
+    shape.dims[1] = weight.dims[0];
+    for (int axis = 2; axis < shape.rank; axis++)
+        shape.dims[axis] = td_ceil_div(shape.dims[axis], stride);
+    if (fits(c, &shape) && fits(c, &weight))
+        compose(c, &shape, x, compose_input(c, &weight),
+                "tanh(conv($, #, stride=%d, padding=1) / (size(#) / %" PRId64 ") ** 0.5)", stride,
+                weight.dims[0]);
+}
+
+/* A product, and a loop that reads it as it lies, reshaped or transposed. */
+static void layer(composer *c, int x)
+{
+    int before = c->count;
+    product(c, x);
+    if (c->count > before && below(c, 2))
+        (below(c, 2) ? reshape : permute)(c, c->count - 1);
+    for (int steps = below(c, 3); steps > 0; steps--)
+        (below(c, 3) ? binary : reduce)(c, c->count - 1);
+}
+
+typedef void step(composer *, int);
+
+static int large_and_recent(composer *c)
+{
     int x = recent(c);
     for (int tries = 0; tries < 2; tries++) { /* lest everything dwindle to scalars */
         int other = recent(c);
         x = td_shape_count(shape_of(c, other)) > 2 * td_shape_count(shape_of(c, x)) ? other : x;
     }
-    chosen(c, x);
+    return x;
+}
+
+void compose_fused(composer *c)
+{
+    static step *const views[] = {permute, permute, reshape, reshape, slice, broadcast};
+    static step *const fused[] = {softmax,     norm,        attention, cross_entropy,
+                                  convolution, convolution, layer,     layer};
+    int x = large_and_recent(c);
+    for (int steps = below(c, 3); steps > 0; steps--) {
+        CHOOSE(c, views)(c, x);
+        x = c->count - 1;
+    }
+    CHOOSE(c, fused)(c, x);
+}
+
+void compose_random(composer *c, bool pointwise)
+{
+    static step *const fusing[] = {unary,  unary,  unary, binary, binary,
+                                   binary, binary, cast,  reduce};
+    static step *const moving[] = {permute, reshape, broadcast, slice,   update, update,
+                                   join,    gather,  product,   product, gram,   reduce};
+    step *chosen = pointwise || below(c, 2) ? CHOOSE(c, fusing) : CHOOSE(c, moving);
+    chosen(c, large_and_recent(c));
 }

@@ -37,6 +37,8 @@ int compose(composer *c, const td_shape *shape, int x, int y, const char *form, 
 
 /* Adds a few random values. A `pointwise` step keeps or reduces its operand's shape. */
 void compose_random(composer *c, bool pointwise);
+/* Adds a few views, and then a fused op or a product with a loop after it. */
+void compose_fused(composer *c);
 
 void compose_output(composer *c, int value);
 /* Ends the program with the output `loss`, to which every value contributes. */

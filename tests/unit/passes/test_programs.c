@@ -103,6 +103,7 @@ typedef struct recipe {
     td_dtype dtype;
     int64_t most_elements;
     unsigned verbs;
+    bool fused; /* most steps are fused ops */
 } recipe;
 
 static void check_random(runtimes *r, recipe how)
@@ -114,7 +115,10 @@ static void check_random(runtimes *r, recipe how)
         td_shape shape = random_shape(&c->seed, how.most_elements);
         compose_input(c, &shape);
         for (int step = 0; step < how.steps; step++) {
-            compose_random(c, how.pointwise);
+            if (how.fused && random_integer(&c->seed, 0, 3))
+                compose_fused(c);
+            else
+                compose_random(c, how.pointwise);
             if (random_integer(&c->seed, 0, 4) == 0)
                 compose_output(c, c->count - 1);
         }
@@ -141,6 +145,13 @@ static void programs_of_many_tiles_and_pieces(void **state)
 {
     check_random(*state, (recipe){12, 8, .dtype = TD_FLOAT64, 200000, FIRST_ORDER});
     check_random(*state, (recipe){12, 7, .dtype = TD_FLOAT32, 200000, FIRST_ORDER});
+}
+
+static void fused_ops_behind_views(void **state)
+{
+    check_random(*state, (recipe){60, 6, .dtype = TD_FLOAT64, 600, SECOND_ORDER, .fused = true});
+    check_random(*state, (recipe){12, 5, .dtype = TD_FLOAT64, 100000, FIRST_ORDER, .fused = true});
+    check_random(*state, (recipe){20, 4, .dtype = TD_FLOAT32, 20000, FIRST_ORDER, .fused = true});
 }
 
 static void jacobians_and_hessians(void **state)
@@ -198,6 +209,103 @@ static void loops_of_many_folds(void **state)
     }
 }
 
+/* The fused loop moves over 48 MiB, and none of the plain ones does. */
+static void a_loop_that_writes_past_the_caches(void **state)
+{
+    static const td_shape large = {2, {1201, 1511}};
+    composer *c = composer_new(*state, 0, TD_FLOAT64, 0);
+    int x = compose_input(c, &large), y = compose(c, &large, x, 0, "$ * 3");
+    compose_output(c, y);
+    compose_output(c, y = compose(c, &large, x, y, "abs($) - #"));
+    compose_output(c, compose(c, &large, y, 0, "cast($, 'float32')"));
+    check(*state, c, 1 << TD_RUN);
+}
+
+/* ---- Epilogues ---- */
+
+typedef struct layer {
+    td_shape left, right;
+    const char *product; /* of `left` as $ and `right` as # */
+    td_shape result;
+} layer;
+
+static bool has_epilogue(const composer *c, td_ctx *cx)
+{
+    td_named inputs[MOST_INPUTS];
+    size_t count = 0;
+    for (const struct binding *in = c->tensors.items; in < c->tensors.items + c->tensors.count;
+         in++)
+        if (!strchr(in->path, '/'))
+            inputs[count++] = (td_named){in->path, in->tensor};
+    td_call call = {.program = td_program_parse(cx, c->text),
+                    .inputs = {inputs, count},
+                    .outputs = {c->outputs, c->output_count},
+                    .profile = true};
+    td_eval *eval = td_eval_new(cx, &call);
+    assert_true(eval && td_eval_run(cx, eval));
+    td_profile profile = td_eval_profile(eval);
+    bool found = false;
+    for (size_t i = 0; i < profile.count; i++)
+        found |= strncmp(profile.steps[i].op, "matmul+", strlen("matmul+")) == 0;
+    td_eval_free(eval);
+    td_program_unref(call.program);
+    return found;
+}
+
+static void check_epilogue(runtimes *r, const layer *l, td_dtype dtype, const char *form)
+{
+    composer *c = composer_new(r, 0, dtype, 0);
+    int left = compose_input(c, &l->left), right = compose_input(c, &l->right);
+    int bias = compose_input(c, &(td_shape){1, {l->result.dims[l->result.rank - 1]}});
+    int x = compose(c, &l->result, left, right, "%s", l->product);
+    compose_output(c, compose(c, &l->result, x, bias, "%s", form));
+    expect_no(c, "epilogue", has_epilogue(c, r->fused[0]) ? NULL : "there is none");
+    expect_no(c, "no passes", has_epilogue(c, r->plain) ? "there is an epilogue" : NULL);
+    check(r, c, FIRST_ORDER);
+}
+
+static void epilogues_of_each_kind_of_product(void **state)
+{
+    static const layer layers[] = {
+        {{2, {3001, 5}}, {2, {5, 11}}, "$ @ # / 2", {2, {3001, 11}}},
+        {{2, {109, 270}}, {2, {270, 301}}, "$ @ # / 16", {2, {109, 301}}},
+        {{2, {70, 251}}, {2, {131, 70}}, "$.T @ #.T / 8", {2, {251, 131}}},
+        {{2, {13, 9}}, {2, {9, 2523}}, "$ @ # / 3", {2, {13, 2523}}},
+        {{3, {3, 113, 20}}, {2, {20, 97}}, "sin($) @ # / 4", {3, {3, 113, 97}}},
+        {{3, {9, 29, 20}}, {3, {9, 20, 130}}, "$ @ cos(#) / 4", {3, {9, 29, 130}}},
+    };
+    static const char *const forms[] = {
+        "relu($ + #)",      "tanh($) * $ + #",          "$ * cast($ > #, 'int8')",
+        "mean(sin($ + #))", "$ + mean($ * #) + max($)",
+    };
+    for (size_t i = 0; i < TD_COUNT_OF(layers); i++)
+        for (size_t j = 0; j < TD_COUNT_OF(forms); j++)
+            check_epilogue(*state, &layers[i], (i + j) % 2 ? TD_FLOAT32 : TD_FLOAT64, forms[j]);
+}
+
+/* The first is multiplied in several rounds, and the second packs b in the workspace. */
+static void epilogues_of_large_products(void **state)
+{
+    static const layer layers[] = {
+        {{2, {130, 1500}}, {2, {1500, 400}}, "$ @ # / 40", {2, {130, 400}}},
+        {{2, {515, 300}}, {2, {300, 170}}, "$ @ sin(#) / 16", {2, {515, 170}}},
+    };
+    for (size_t i = 0; i < TD_COUNT_OF(layers); i++)
+        check_epilogue(*state, &layers[i], TD_FLOAT64, "tanh($ + #)");
+}
+
+/* The loop reads a factor for the last time, and must not write over it while the product runs. */
+static void an_epilogue_leaves_the_factors_alone(void **state)
+{
+    static const td_shape square = {2, {290, 290}};
+    composer *c = composer_new(*state, 0, TD_FLOAT64, 0);
+    int x = compose(c, &square, compose_input(c, &square), 0, "sin($)");
+    int y = compose(c, &square, x, 0, "$ @ $ / 16");
+    int sum = compose(c, &square, x, y, "$ + #"), product = compose(c, &square, sum, y, "$ * #");
+    compose_output(c, compose(c, &square, sum, product, "$ @ # / 16"));
+    check(*state, c, FIRST_ORDER);
+}
+
 /* ---- That there is something to compare ---- */
 
 static size_t steps_in(td_ctx *cx, const char *text)
@@ -231,10 +339,15 @@ int main(void)
         cmocka_unit_test_setup_teardown(programs_of_mixed_dtypes, start, stop),
         cmocka_unit_test_setup_teardown(long_pointwise_programs, start, stop),
         cmocka_unit_test_setup_teardown(programs_of_many_tiles_and_pieces, start, stop),
+        cmocka_unit_test_setup_teardown(fused_ops_behind_views, start, stop),
         cmocka_unit_test_setup_teardown(jacobians_and_hessians, start, stop),
         cmocka_unit_test_setup_teardown(loops_of_many_instructions, start, stop),
         cmocka_unit_test_setup_teardown(loops_of_many_operands, start, stop),
         cmocka_unit_test_setup_teardown(loops_of_many_folds, start, stop),
+        cmocka_unit_test_setup_teardown(a_loop_that_writes_past_the_caches, start, stop),
+        cmocka_unit_test_setup_teardown(epilogues_of_each_kind_of_product, start, stop),
+        cmocka_unit_test_setup_teardown(epilogues_of_large_products, start, stop),
+        cmocka_unit_test_setup_teardown(an_epilogue_leaves_the_factors_alone, start, stop),
     };
     return cmocka_run_group_tests_name("programs", tests, NULL, NULL);
 }
