@@ -17,6 +17,7 @@ typedef struct td_entry {
 typedef struct td_bundle {
     TD_LIST(td_entry) entries;
     const char *request; /* the JSON of a call that came as a file, or NULL */
+    const char *reply;   /* the JSON of a reply that came as safetensors, or NULL */
     const char *notes;   /* on how the file was read, as JSON members for the reply, or NULL */
     td_arena arena;
 } td_bundle;

@@ -34,7 +34,7 @@ typedef struct header {
     td_text left;
     td_hint type;
     td_packing packing;
-    bool has_order;
+    bool has_order, column_major;
 } header;
 
 static bool recognise(const td_body *body)
@@ -129,8 +129,8 @@ static bool take_entry(header *h)
         return take_descr(h);
     if (is(key, "shape"))
         return take_shape(h);
-    h->packing.column_major = take(h, "True");
-    return h->has_order = is(key, "fortran_order") && (h->packing.column_major || take(h, "False"));
+    h->column_major = take(h, "True");
+    return h->has_order = is(key, "fortran_order") && (h->column_major || take(h, "False"));
 }
 
 static bool take_dict(header *h)
@@ -177,7 +177,8 @@ static td_tensor *read_array(td_ctx *cx, td_body *body)
     }
     if (!td_packed_shape(cx, TD_BAD_FILE, body->size - offset, &h.type))
         return NULL;
-    return td_unpack(cx, td_packed_take(cx, body, offset, h.type.dtype, &h.type.shape), h.packing);
+    td_tensor *tensor = td_packed_take(cx, body, offset, h.type.dtype, &h.type.shape);
+    return td_unpack(cx, h.column_major ? td_from_column_major(cx, tensor) : tensor, h.packing);
 }
 
 static bool read_npy(td_ctx *cx, td_body *body, td_arity arity, const td_hint *hint, td_bundle *out)

@@ -7,7 +7,6 @@
 /* How a file's elements differ from a tensor's. Zeroed is not at all. */
 typedef struct td_packing {
     bool big_endian;
-    bool column_major;
     bool is_unsigned; /* of the dtype's size; they widen to the next dtype that holds them */
 } td_packing;
 

@@ -1,5 +1,7 @@
 /* safetensors: the length of a JSON header as eight bytes, the header, and the tensors back to
  * back. See github.com/huggingface/safetensors. */
+#include "proto/format/safetensors.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -99,17 +101,24 @@ static bool read_record(td_ctx *cx, td_json value, record *r)
            td_packed_shape(cx, TD_BAD_FILE, (size_t)(r->end - r->begin), &r->type);
 }
 
+static bool keep_text(td_ctx *cx, td_json value, td_bundle *out, const char **kept)
+{
+    const char *text;
+    return td_json_text(value, &text) &&
+           (*kept = td_arena_text(cx, &out->arena, text, strlen(text)));
+}
+
 static bool read_metadata(td_ctx *cx, td_json metadata, td_bundle *out)
 {
     size_t count;
     if (!td_json_count_members(metadata, &count) || !td_json_check(metadata))
         return false;
     for (td_member m = {.of = metadata}; td_json_next(&m);) {
-        const char *text;
-        if (strcmp(m.key, "request") == 0 &&
-            (!td_json_text(m.value, &text) ||
-             !(out->request = td_arena_text(cx, &out->arena, text, strlen(text)))))
+        if (strcmp(m.key, "request") == 0 && !keep_text(cx, m.value, out, &out->request))
             return td_fail_under(cx, "request");
+        if (strcmp(m.key, "reply") == 0 && m.value.kind == TD_JSON_STRING &&
+            !keep_text(cx, m.value, out, &out->reply))
+            return td_fail_under(cx, "reply");
     }
     return true;
 }
@@ -231,7 +240,7 @@ static const td_named *next_widest(td_tensors tensors, size_t *cursor)
     return NULL;
 }
 
-static void write_safetensors(td_payload *payload, const td_contents *contents)
+void td_safetensors_write(td_payload *payload, td_tensors tensors, td_name_pair metadata)
 {
     td_buffer *out = &payload->text;
     const td_named *item;
@@ -239,15 +248,15 @@ static void write_safetensors(td_payload *payload, const td_contents *contents)
     td_buffer_add(out, &length, sizeof length);
     size_t start = out->size;
     td_put_open(out, '{');
-    if (contents->reply) {
+    if (metadata.value) {
         td_put_key(out, METADATA);
         td_put_open(out, '{');
-        td_put_key(out, "reply");
-        td_put_text(out, contents->reply);
+        td_put_key(out, metadata.key);
+        td_put_text(out, metadata.value);
         td_put_close(out, '}');
     }
     int64_t offset = 0;
-    for (size_t cursor = 0; (item = next_widest(contents->tensors, &cursor));)
+    for (size_t cursor = 0; (item = next_widest(tensors, &cursor));)
         put_record(out, item, &offset);
     td_put_close(out, '}');
     td_buffer_add(out, "       ", (start - out->size) % LENGTH_BYTES);
@@ -255,8 +264,13 @@ static void write_safetensors(td_payload *payload, const td_contents *contents)
         return;
     length = out->size - start;
     memcpy(out->data + start - sizeof length, &length, sizeof length);
-    for (size_t cursor = 0; (item = next_widest(contents->tensors, &cursor));)
+    for (size_t cursor = 0; (item = next_widest(tensors, &cursor));)
         td_payload_add_tensor(payload, item->tensor);
+}
+
+static void write_safetensors(td_payload *payload, const td_contents *contents)
+{
+    td_safetensors_write(payload, contents->tensors, (td_name_pair){"reply", contents->reply});
 }
 
 const td_format td_format_safetensors = {

@@ -122,7 +122,8 @@ static td_tensor *read_base64(td_ctx *cx, td_json value, const header *h, const 
         td_tensor_unref(tensor);
         return NULL;
     }
-    return td_unpack(cx, tensor, (td_packing){.column_major = h->column_major});
+    tensor = td_unpack(cx, tensor, (td_packing){0});
+    return h->column_major ? td_from_column_major(cx, tensor) : tensor;
 }
 
 static td_tensor *read_abstract(td_ctx *cx, const td_json *fields, const header *h,
