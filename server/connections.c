@@ -128,6 +128,13 @@ static void drop_unsent(const peer *c)
     setsockopt(c->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
 }
 
+/* libmicrohttpd misses the end of a stream that came together with its last bytes. */
+static bool has_left(const peer *c)
+{
+    return c->since && c->phase != PHASE_DOWNLOAD &&
+           recv(c->fd, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) == 0;
+}
+
 static void inspect(peer *c, uint64_t now)
 {
     struct tcp_info info = {0};
@@ -157,7 +164,11 @@ static void inspect_each(peer_list *list, uint64_t now)
 {
     for (peer *c = TAILQ_FIRST(list), *next; c; c = next) {
         next = TAILQ_NEXT(c, link);
-        if (c->phase != PHASE_WORK)
+        if (c->phase == PHASE_WORK)
+            continue;
+        if (c->phase != PHASE_IDLE && has_left(c))
+            cut_off(c);
+        else
             inspect(c, now);
     }
 }

@@ -39,7 +39,7 @@ def used_beside_tensors(port: int) -> int:
     """The least of a few looks, as work whose client has left takes a moment to stop."""
     client, looks = Client(port), []
     for _ in range(5):
-        time.sleep(0.1)
+        time.sleep(0.3)
         listed = client.request("GET", "/v1/tensors").expect().json()["tensors"]
         metrics = client.request("GET", "/metrics").expect().body
         plans = int(re.findall(rb"^tensord_plan_cache_bytes (\d+)", metrics, re.MULTILINE)[0])

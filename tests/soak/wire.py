@@ -111,12 +111,12 @@ class Daemon:
             stdout=subprocess.PIPE,
             stderr=self.errors,
         )
+        self.killed = False
         assert self.process.stdout
         line = self.process.stdout.readline()
         if not line:
             self.__exit__()
         self.port = int(line.rpartition(b":")[2])
-        self.killed = False
 
     def __enter__(self) -> "Daemon":
         return self

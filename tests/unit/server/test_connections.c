@@ -121,6 +121,19 @@ static void a_fast_start_earns_no_credit(void **state)
     hang_up(p);
 }
 
+static void an_abandoned_upload_is_not_waited_for(void **state)
+{
+    connections all;
+    connections_init(&all, 9, false);
+    pair p = connect_to(*state, &all, PHASE_UPLOAD);
+    connections_patrol(&all, AT(0));
+    shutdown(p.client, SHUT_WR);
+    assert_int_equal(recv(p.server, &(char){0}, 1, 0), 0);
+    connections_patrol(&all, AT(1));
+    assert_int_equal(all.count, 0);
+    hang_up(p);
+}
+
 static void idle_connections_make_way(void **state)
 {
     td_ctx *cx = *state;
@@ -146,6 +159,7 @@ int main(void)
         CONTEXT_TEST(headers_have_ten_seconds_however_they_drip),
         CONTEXT_TEST(transfers_must_keep_up),
         CONTEXT_TEST(a_fast_start_earns_no_credit),
+        CONTEXT_TEST(an_abandoned_upload_is_not_waited_for),
         CONTEXT_TEST(idle_connections_make_way),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
