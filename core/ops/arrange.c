@@ -1,5 +1,6 @@
 /* Ops that lay elements out anew: repeated, padded, or as a stack of sub-tensors. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "core/base/arith.h"
 #include "core/ops/formula.h"
@@ -48,6 +49,38 @@ const td_op td_op_tile = {
     .build = tile_build,
 };
 
+/* Which of `size` elements stands at each position, some of which lie outside them. */
+static td_val source_of(td_builder *b, const char *mode, td_val at, int64_t size)
+{
+    td_val last = td_integer(b, size - 1);
+    if (strcmp(mode, "edge") == 0 || size == 1)
+        return td_binary(b, &td_op_minimum, td_maximum(b, at, td_integer(b, 0)), last);
+    if (strcmp(mode, "wrap") == 0)
+        return td_binary(b, &td_op_remainder, at, td_integer(b, size));
+    at = td_binary(b, &td_op_remainder, at, td_integer(b, 2 * (size - 1)));
+    return td_sub(b, last, td_abs(b, td_sub(b, at, last)));
+}
+
+static td_val pad_with_itself(td_builder *b, const char *mode, td_val x, const td_window *middle,
+                              const td_shape *padded)
+{
+    if (strcmp(mode, "edge") != 0 && strcmp(mode, "reflect") != 0 && strcmp(mode, "wrap") != 0)
+        return td_reject(b, TD_BAD_ATTRIBUTE,
+                         "mode is \"%.64s\", not \"constant\", \"edge\", \"reflect\" or \"wrap\"",
+                         mode);
+    for (int axis = 0; axis < padded->rank && !td_broken(b); axis++) {
+        if (padded->dims[axis] == td_dim(x, axis))
+            continue;
+        if (!td_dim(x, axis))
+            return td_reject(b, TD_SHAPE_MISMATCH, "axis %d has no elements to pad with", axis);
+        td_val at = td_sub(b, td_iota(b, padded->dims[axis], axis, padded->rank),
+                           td_integer(b, middle->start[axis]));
+        at = source_of(b, mode, at, td_dim(x, axis));
+        x = td_broken(b) ? x : td_gather(b, x, at, axis);
+    }
+    return x;
+}
+
 /* The widths are a table that broadcasts to [rank, 2]. */
 static td_val pad_build(td_builder *b, const td_args *a)
 {
@@ -74,6 +107,11 @@ static td_val pad_build(td_builder *b, const td_args *a)
     }
     if (!td_shape_check(b->cx, TD_SHAPE_MISMATCH, &padded))
         return &b->poison;
+    const char *mode = a->attr[2].text;
+    if (strcmp(mode, "constant") != 0 && a->attr[1].number != 0)
+        return td_reject(b, TD_BAD_ATTRIBUTE, "value goes only with the mode \"constant\"");
+    if (strcmp(mode, "constant") != 0)
+        return pad_with_itself(b, mode, x, &middle, &padded);
     td_val ground = td_broadcast(b, td_attr_scalar(b, &a->attr[1], x->dtype), &padded);
     return td_update(b, ground, x, &middle);
 }
@@ -81,9 +119,11 @@ static td_val pad_build(td_builder *b, const td_args *a)
 const td_op td_op_pad = {
     TD_OP("pad",
           "Surrounds `x` with `value`. `widths` is one number, one `[before, after]`, or such a "
-          "pair for each axis.",
+          "pair for each axis. The modes `\"edge\"`, `\"reflect\"` and `\"wrap\"` take the values "
+          "from `x`.",
           "x"),
-    TD_ATTRS(TD_REQUIRED("widths", INTS), TD_DEFAULT("value", FLOAT, 0)),
+    TD_ATTRS(TD_REQUIRED("widths", INTS), TD_DEFAULT("value", FLOAT, 0),
+             TD_DEFAULT_TEXT("mode", TEXT, "constant")),
     .types = TD_TYPES_SAME,
     .build = pad_build,
 };

@@ -133,26 +133,46 @@ static bool shapes_agree(td_builder *b, td_val x, td_val weight, td_val bias, in
     return !td_broken(b);
 }
 
+/* The kernels pad both ends alike, so what one end has over the other is written out. */
+static td_val pad_unevenly(td_builder *b, td_val image, td_padding *padding)
+{
+    td_window middle = td_whole_window(image);
+    td_shape shape = middle.shape;
+    for (int i = 0; i < 2; i++) {
+        int64_t *before = &padding->before.of[i], *after = &padding->after.of[i];
+        int64_t even = td_min(*before, *after);
+        middle.start[i + 2] = *before - even;
+        shape.dims[i + 2] += *before + *after - 2 * even;
+        *before = *after = even;
+    }
+    if (!td_shape_check(b->cx, TD_SHAPE_MISMATCH, &shape))
+        return &b->poison;
+    return td_update(b, td_full(b, image->dtype, &shape, 0), image, &middle);
+}
+
 static td_val conv_build(td_builder *b, const td_args *a)
 {
     td_val x = a->in[0], weight = a->in[1], bias = a->inputs > 2 ? a->in[2] : NULL;
     params p = {.groups = a->attr[3].integer, .result = TD_CONV_OUTPUT};
     if (!td_has_planes(b, x) || !shapes_agree(b, x, weight, bias, p.groups))
         return &b->poison;
-    td_pair stride = td_pair_from(b, a, 0, 1), padding = td_pair_from(b, a, 1, 0);
-    td_pair dilation = td_pair_from(b, a, 2, 1);
+    td_pair stride = td_pair_from(b, a, 0, 1), dilation = td_pair_from(b, a, 2, 1);
+    td_padding padding = td_padding_from(b, a, 1);
     for (int i = 0; i < 2; i++)
         p.slides[i] =
-            (td_slide){td_dim(weight, i + 2), stride.of[i], dilation.of[i], padding.of[i]};
-    td_shape shape = td_slid_shape(b, x, td_dim(weight, 0), p.slides);
-    return td_like_source(b, emit(b, &p, &shape, td_as_image(b, x), td_as_image(b, weight), bias),
-                          x);
+            (td_slide){td_dim(weight, i + 2), stride.of[i], dilation.of[i], padding.before.of[i]};
+    td_shape shape = td_slid_shape(b, x, td_dim(weight, 0), p.slides, padding.after, false);
+    td_val image = pad_unevenly(b, td_as_image(b, x), &padding);
+    for (int i = 0; i < 2; i++)
+        p.slides[i].padding = padding.before.of[i];
+    return td_like_source(b, emit(b, &p, &shape, image, td_as_image(b, weight), bias), x);
 }
 
 const td_op td_op_conv = {
     TD_OP("conv",
           "Convolution of NCL or NCHW `x`, as PyTorch's `conv1d` and `conv2d`. `stride`, `padding` "
-          "and `dilation` are each one number, or one for each spatial axis.",
+          "and `dilation` are each one number, or one for each spatial axis. `padding` may also "
+          "have a `[before, after]` for each.",
           "x", "weight", "bias"),
     .signature.optional = 1,
     TD_ATTRS(TD_DEFAULT("stride", INTS, 1), TD_DEFAULT("padding", INTS, 0),
@@ -160,4 +180,72 @@ const td_op td_op_conv = {
     .types = TD_TYPES_FLOAT,
     .build = conv_build,
     CONV_RULES,
+};
+
+/* ---- conv_transpose, which is conv's gradient by its input ---- */
+
+static bool transposed_shapes_agree(td_builder *b, td_val x, td_val weight, td_val bias,
+                                    int64_t groups)
+{
+    if (td_rank(weight) != td_rank(x) || td_dim(weight, 0) != td_dim(x, 1) || !td_dim(weight, 2) ||
+        !td_dim(weight, 3))
+        td_reject(b, TD_SHAPE_MISMATCH,
+                  "for x of shape %s, weight must be [channels, filters / groups, %s] with a "
+                  "kernel that is not empty, not %s",
+                  TD_SHOW(x), td_rank(x) == 3 ? "length" : "height, width", TD_SHOW(weight));
+    else if (groups < 1 || groups > td_max(td_dim(x, 1), 1) || td_dim(x, 1) % groups)
+        td_reject(b, TD_BAD_ATTRIBUTE, "%" PRId64 " groups do not divide the channels of x, %s",
+                  groups, TD_SHOW(x));
+    else if (bias && (td_rank(bias) != 1 || td_dim(bias, 0) != td_dim(weight, 1) * groups))
+        td_reject(b, TD_SHAPE_MISMATCH, "bias must be [%" PRId64 "], one for each filter, not %s",
+                  td_dim(weight, 1) * groups, TD_SHOW(bias));
+    return !td_broken(b);
+}
+
+/* The size of an axis that conv would slide over `windows` times, with `spare` left over. */
+static int64_t size_before(td_builder *b, const td_slide *s, int64_t windows, int64_t spare)
+{
+    size_t reach = td_size_add(td_size_mul((size_t)windows - 1, (size_t)s->stride),
+                               td_size_mul((size_t)s->taps - 1, (size_t)s->dilation));
+    if (spare >= s->stride)
+        td_reject(b, TD_BAD_ATTRIBUTE, "output_padding must be less than the stride");
+    int64_t size =
+        reach < TD_MAX_ELEMENTS ? (int64_t)reach + 1 + spare - 2 * s->padding : INT64_MAX;
+    if (!windows || size < 1)
+        td_reject(b, TD_SHAPE_MISMATCH, "the result would have no positions");
+    return size;
+}
+
+static td_val conv_transpose_build(td_builder *b, const td_args *a)
+{
+    td_val x = a->in[0], weight = a->in[1], bias = a->inputs > 2 ? a->in[2] : NULL;
+    params p = {.groups = a->attr[3].integer, .result = TD_CONV_INPUT};
+    if (!td_has_planes(b, x) || !transposed_shapes_agree(b, x, weight, bias, p.groups))
+        return &b->poison;
+    td_pair stride = td_pair_from(b, a, 0, 1), padding = td_pair_from(b, a, 1, 0);
+    td_pair dilation = td_pair_from(b, a, 2, 1), spare = td_pair_from(b, a, 4, 0);
+    td_shape shape = {4, {td_dim(x, 0), td_dim(weight, 1) * p.groups}};
+    for (int i = 0; i < 2; i++) {
+        p.slides[i] =
+            (td_slide){td_dim(weight, i + 2), stride.of[i], dilation.of[i], padding.of[i]};
+        shape.dims[i + 2] = size_before(b, &p.slides[i], td_dim(x, i + 2), spare.of[i]);
+    }
+    if (td_broken(b) || !td_shape_check(b->cx, TD_SHAPE_MISMATCH, &shape))
+        return &b->poison;
+    td_val y = emit(b, &p, &shape, td_as_image(b, weight), td_as_image(b, x), NULL);
+    return td_like_source(b, td_add(b, y, along_channels(b, bias, &shape)), x);
+}
+
+const td_op td_op_conv_transpose = {
+    TD_OP("conv_transpose",
+          "Transposed convolution, as PyTorch's `conv_transpose1d` and `conv_transpose2d`. "
+          "`output_padding` "
+          "lengthens the result by less than the stride.",
+          "x", "weight", "bias"),
+    .signature.optional = 1,
+    TD_ATTRS(TD_DEFAULT("stride", INTS, 1), TD_DEFAULT("padding", INTS, 0),
+             TD_DEFAULT("dilation", INTS, 1), TD_DEFAULT("groups", INT, 1),
+             TD_DEFAULT("output_padding", INTS, 0)),
+    .types = TD_TYPES_FLOAT,
+    .build = conv_transpose_build,
 };

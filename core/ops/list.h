@@ -52,8 +52,8 @@
     X(sort) X(argsort) X(topk) X(argtopk)
 
 #define TD_OPS_NETWORKS(X) \
-    X(softmax) X(log_softmax) X(layer_norm) X(rms_norm) X(attention) X(conv) X(max_pool) \
-    X(avg_pool) X(dropout)
+    X(softmax) X(log_softmax) X(layer_norm) X(rms_norm) X(attention) X(conv) \
+    X(conv_transpose) X(max_pool) X(avg_pool) X(dropout)
 
 #define TD_OPS_LOSSES(X) \
     X(cross_entropy) X(binary_cross_entropy_with_logits) X(mse)

@@ -106,38 +106,68 @@ static td_val as_floats(td_builder *b, td_val x)
                    TD_FLOAT64);
 }
 
+/* Every window must cover some of x. PyTorch asks for more, of the one form that it has. */
+static void check_padding(td_builder *b, int64_t kernel, int64_t padding, bool as_table)
+{
+    if (padding > (as_table ? kernel - 1 : kernel / 2))
+        td_reject(b, TD_BAD_ATTRIBUTE, "padding must be %s the kernel, %" PRId64 ", not %" PRId64,
+                  as_table ? "less than" : "at most half", kernel, padding);
+}
+
+/* The kernel divides by the whole window. This mends the means of those that leave the positions
+ * from `low` up to `high` along an axis. */
+static td_val recount(td_builder *b, td_val means, const td_slide *s, int axis, int64_t low,
+                      int64_t high)
+{
+    int64_t count = td_dim(means, axis);
+    if (td_tap_position(s, 0, 0) >= low && td_tap_position(s, count - 1, s->taps) <= high)
+        return means;
+    td_val start = td_sub(b, td_mul(b, td_iota(b, count, axis, 4), td_integer(b, s->stride)),
+                          td_integer(b, s->padding));
+    td_val end =
+        td_binary(b, &td_op_minimum, td_add(b, start, td_integer(b, s->taps)), td_integer(b, high));
+    td_val taps =
+        td_cast(b, td_sub(b, end, td_maximum(b, start, td_integer(b, low))), means->dtype);
+    return td_mul(b, means, td_div(b, td_scalar(b, (double)s->taps), taps));
+}
+
 static td_val pool_build(td_builder *b, const td_args *a)
 {
     td_val x = a->in[0];
     if (!td_has_planes(b, x))
         return &b->poison;
     check_plane(b, x);
-    td_pair kernel = td_pair_from(b, a, 0, 1), padding = td_pair_from(b, a, 2, 0);
+    td_pair kernel = td_pair_from(b, a, 0, 1);
+    td_padding padding = td_padding_from(b, a, 2);
     td_pair stride = a->attr[1].given ? td_pair_from(b, a, 1, 1) : kernel;
     params p = {0};
     for (int i = 0; i < 2; i++) {
-        p.slides[i] = (td_slide){kernel.of[i], stride.of[i], 1, padding.of[i]};
-        if (padding.of[i] > kernel.of[i] / 2)
-            td_reject(b, TD_BAD_ATTRIBUTE,
-                      "padding must be at most half the kernel, %" PRId64 ", not %" PRId64,
-                      kernel.of[i], padding.of[i]);
+        p.slides[i] = (td_slide){kernel.of[i], stride.of[i], 1, padding.before.of[i]};
+        check_padding(b, kernel.of[i], td_max(padding.before.of[i], padding.after.of[i]),
+                      a->attr[2].depth == 2);
     }
-    td_shape shape = td_slid_shape(b, x, td_dim(x, 1), p.slides);
+    td_shape shape = td_slid_shape(b, x, td_dim(x, 1), p.slides, padding.after, a->attr[3].integer);
     td_pooling_kind kind = a->op == &td_op_max_pool ? TD_POOL_MAX : TD_POOL_MEAN;
     td_val y = emit(b, &p, kind, &shape, td_as_image(b, as_floats(b, x)), NULL);
+    bool counts_padding = a->attr[4].integer;
+    for (int i = 0; i < 2 && kind == TD_POOL_MEAN && !td_broken(b); i++)
+        y = recount(b, y, &p.slides[i], i + 2, counts_padding ? -padding.before.of[i] : 0,
+                    td_dim(x, i + 2) + (counts_padding ? padding.after.of[i] : 0));
     return td_like_source(b, td_cast(b, y, x->dtype), x);
 }
 
-#define POOL_ATTRS                                                     \
-    TD_ATTRS(TD_REQUIRED("kernel", INTS), TD_OPTIONAL("stride", INTS), \
-             TD_DEFAULT("padding", INTS, 0))
+#define POOL_ATTRS                                                                            \
+    TD_REQUIRED("kernel", INTS), TD_OPTIONAL("stride", INTS), TD_DEFAULT("padding", INTS, 0), \
+        TD_DEFAULT("ceil_mode", BOOL, false)
 
 const td_op td_op_max_pool = {
     TD_OP("max_pool",
-          "The maximum of each window of NCL or NCHW `x`. `stride` defaults to `kernel`. The "
-          "gradient goes to a window's first maximum.",
+          "The maximum of each window of NCL or NCHW `x`. `stride` defaults to `kernel`, and "
+          "`padding` is as in `conv`. "
+          "`ceil_mode` keeps a last window that overhangs. The gradient goes to a window's first "
+          "maximum.",
           "x"),
-    POOL_ATTRS,
+    TD_ATTRS(POOL_ATTRS),
     .types = TD_TYPES_NUMBER,
     .build = pool_build,
     .run = pool_run,
@@ -147,10 +177,11 @@ const td_op td_op_max_pool = {
 
 const td_op td_op_avg_pool = {
     TD_OP("avg_pool",
-          "The mean of each window of NCL or NCHW `x`, in which padding counts as zeros. `stride` "
-          "defaults to `kernel`.",
+          "The mean of each window of NCL or NCHW `x`, as `max_pool` has them. Padding counts as "
+          "zeros "
+          "unless `count_include_pad` is false.",
           "x"),
-    POOL_ATTRS,
+    TD_ATTRS(POOL_ATTRS, TD_DEFAULT("count_include_pad", BOOL, true)),
     .types = TD_TYPES_FLOAT,
     .build = pool_build,
     LINEAR_RULES,

@@ -18,8 +18,18 @@ typedef struct td_pair {
  * and its value for the column of a signal and after an error. */
 td_pair td_pair_from(td_builder *b, const td_args *a, int attr, int64_t least);
 
-/* The shape [images, channels, windows down, windows across]. It is an error if no window fits. */
-td_shape td_slid_shape(td_builder *b, td_val x, int64_t channels, const td_slide slides[2]);
+typedef struct td_padding {
+    td_pair before, after;
+} td_padding;
+
+/* An attribute as td_pair_from takes, or else [before, after] for each spatial axis. */
+td_padding td_padding_from(td_builder *b, const td_args *a, int attr);
+
+/* The shape [images, channels, windows down, windows across], where the slides hold the padding
+ * before x. With `ceil`, a last window that starts inside x may reach past the padding after it. It
+ * is an error if no window fits. */
+td_shape td_slid_shape(td_builder *b, td_val x, int64_t channels, const td_slide slides[2],
+                       td_pair after, bool ceil);
 
 /* Gives a signal its column, and takes that off a result again if `x` was a signal. */
 td_val td_as_image(td_builder *b, td_val x);

@@ -108,6 +108,13 @@ case("tile(a, [2])", lambda a: a.tile(2), "ij")
 case("concat([a, b, a], axis=1)", lambda a, b: torch.cat([a, b, a], 1), "ijk", "ilk")
 case("stack([a, b], axis=-2)", lambda a, b: torch.stack([a, b], -2), "ij", "ij")
 case("pad(a, [[1, 0], [2, 3]], 0.5)", lambda a: F.pad(a, (2, 3, 1, 0), value=0.5), "ij")
+for ours, theirs in [("edge", "replicate"), ("reflect", "reflect"), ("wrap", "circular")]:
+    case(
+        f"pad(a, [[0, 0], [1, 0], [2, 1]], mode='{ours}')",
+        lambda a, mode=theirs: F.pad(a, (2, 1, 1, 0), mode),
+        "ijk",
+        least=3,
+    )
 same_name("tril triu diag", "ij")
 case("trace(a)", lambda a: a.diagonal().sum(), "ij")  # torch.trace's gradient is wrong when tall
 same_name("diag", "i")
@@ -302,6 +309,24 @@ case(
 case(
     "conv(a, b, padding=1, groups=5)", lambda a, b: F.conv2d(a, b, None, 1, 1, 1, 5), "i5jk", "5133"
 )
+case(
+    "conv(a, b, stride=2, padding=[[0, 1], [3, 2]])",
+    lambda a, b: F.conv2d(F.pad(a, (3, 2, 0, 1)), b, stride=2),
+    *["2ijk", "li23"],
+)
+case("conv_transpose(a, b)", F.conv_transpose1d, "ijk", "jl3")
+case(
+    "conv_transpose(a, b, c, [2, 3], 1, [1, 2], groups=2, output_padding=[1, 2])",
+    lambda a, b, c: F.conv_transpose2d(a, b, c, (2, 3), 1, (1, 2), 2, (1, 2)),
+    *["i4jk", "4332", "6"],
+)
+case("max_pool(a, 3, 2, 1, true)", lambda a: F.max_pool2d(a, 3, 2, 1, ceil_mode=True), "2ijk")
+for counted in [True, False]:
+    case(
+        f"avg_pool(a, 3, 2, 1, ceil_mode=true, count_include_pad={counted})",
+        lambda a, counted=counted: F.avg_pool2d(a, 3, 2, 1, True, counted),
+        "2ijk",
+    )
 for name in ["max_pool", "avg_pool"]:
     line, plane = getattr(F, f"{name}1d"), getattr(F, f"{name}2d")
     case(f"{name}(a, 2)", lambda a, pool=line: pool(a, 2), "ijk", least=2)
