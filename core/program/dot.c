@@ -84,12 +84,28 @@ static void write_apply(td_buffer *out, td_term e)
     td_buffer_text(out, ")");
 }
 
+static void write_foreign(td_buffer *out, td_term e)
+{
+    td_buffer_printf(out, "%s(", e->foreign.op->name);
+    for (int i = 0; i < e->count; i++) {
+        td_buffer_text(out, i ? ", " : "");
+        if (e->foreign.keywords[i])
+            td_buffer_printf(out, "%s=", e->foreign.keywords[i]);
+        write_argument(out, e->args[i]);
+    }
+    td_buffer_text(out, ")");
+    if (e->foreign.results > 1)
+        td_buffer_printf(out, "[%d]", e->foreign.result);
+}
+
 static void write_label(td_buffer *out, const td_program *program, td_term e)
 {
     if (e->kind == TD_EXPR_FREE) {
         write_text(out, program->free_names.items[e->integer]);
     } else if (e->kind == TD_EXPR_APPLY) {
         write_apply(out, e);
+    } else if (e->kind == TD_EXPR_FOREIGN) {
+        write_foreign(out, e);
     } else if (e->kind == TD_EXPR_INDEX) {
         td_buffer_text(out, "_[");
         write_arguments(out, e->args + 1, e->count - 1, ", ");

@@ -98,6 +98,14 @@ static void hash_tensor(td_hasher *hasher, const td_tensor *tensor)
     td_hash_bytes(hasher, tensor->data, tensor->bytes);
 }
 
+static const char **keep_keywords(td_draft *d, const char **keywords, int count)
+{
+    keywords = keep(d, keywords, (size_t)count, sizeof(char *));
+    for (int i = 0; keywords && i < count; i++)
+        keywords[i] = keep_text(d, keywords[i]);
+    return keywords;
+}
+
 static void keep_payload(td_draft *d, td_expr *e)
 {
     if (e->kind == TD_EXPR_TEXT) {
@@ -110,10 +118,13 @@ static void keep_payload(td_draft *d, td_expr *e)
     } else if (e->kind == TD_EXPR_CALL) {
         e->call.graph = keep_text(d, e->call.graph);
         e->call.output = keep_text(d, e->call.output);
-        e->call.keywords = keep(d, e->call.keywords, (size_t)e->count, sizeof(char *));
-        for (int i = 0; e->call.keywords && i < e->count; i++)
-            e->call.keywords[i] = keep_text(d, e->call.keywords[i]);
+        e->call.keywords = keep_keywords(d, e->call.keywords, e->count);
         d->program->has_calls = true;
+    } else if (e->kind == TD_EXPR_FOREIGN) {
+        e->foreign.keywords = keep_keywords(d, e->foreign.keywords, e->count);
+        td_hash_word(&d->hasher, (uintptr_t)e->foreign.op);
+        td_hash_word(&d->hasher, (uint64_t)e->foreign.version << 32 |
+                                     (uint64_t)e->foreign.result << 16 | e->foreign.results);
     } else if (e->kind != TD_EXPR_LIST) {
         td_hash_word(&d->hasher, (uint64_t)e->integer); /* or the number, or the op's address */
     }

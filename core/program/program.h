@@ -22,12 +22,20 @@ typedef enum td_expr_kind {
 
     /* Nodes. */
     TD_EXPR_FREE,
-    TD_EXPR_APPLY,  /* the op's inputs, then its attributes */
-    TD_EXPR_INDEX,  /* the value, then the items between its brackets */
-    TD_EXPR_GRAD,   /* y, x */
-    TD_EXPR_CALL,   /* by keyword; gone after linking */
-    TD_EXPR_CONFORM /* a called graph's input, held to its signature */
+    TD_EXPR_APPLY,   /* the op's inputs, then its attributes */
+    TD_EXPR_INDEX,   /* the value, then the items between its brackets */
+    TD_EXPR_GRAD,    /* y, x */
+    TD_EXPR_CALL,    /* by keyword; gone after linking */
+    TD_EXPR_FOREIGN, /* one result of a td_foreign_op: its inputs, then literals by keyword */
+    TD_EXPR_CONFORM  /* a called graph's input, held to its signature */
 } td_expr_kind;
+
+/* An operator of another format, which that format's reader writes out in our ops. */
+typedef struct td_foreign_op {
+    const char *name;
+    /* `in` has a value for each input of `e`, or NULL where one is left out. */
+    td_val (*build)(td_builder *b, td_term e, const td_val *in);
+} td_foreign_op;
 
 typedef struct td_expr {
     td_expr_kind kind;
@@ -51,6 +59,11 @@ typedef struct td_expr {
             const char *graph, *output;
             const char **keywords;
         } call;
+        struct {
+            const td_foreign_op *op;
+            const char **keywords; /* NULL for each input */
+            uint16_t version, result, results;
+        } foreign;
         struct {
             const td_declaration *declaration;
             int scope; /* a word such as "batch" is one size throughout its scope */

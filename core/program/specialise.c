@@ -89,6 +89,22 @@ static td_val apply(td_specialiser *s, td_term e)
     return y;
 }
 
+static td_val apply_foreign(td_specialiser *s, td_term e)
+{
+    td_builder *b = s->b;
+    int inputs = 0;
+    while (inputs < e->count && !e->foreign.keywords[inputs])
+        inputs++;
+    const td_val *in = values_of(s, e->args, inputs);
+    if (td_broken(b))
+        return &b->poison;
+    b->op_name = e->foreign.op->name;
+    td_val y = td_identity(b, e->foreign.op->build(b, e, in));
+    td_error_prefix(b->cx, "%s: ", e->foreign.op->name);
+    b->op_name = NULL;
+    return y;
+}
+
 static void read_bound(td_specialiser *s, td_term e, td_index_item *item, int part)
 {
     static const td_attr_spec spec = TD_OPTIONAL("index", INT);
@@ -247,6 +263,8 @@ static td_val build_node(td_specialiser *s, td_term e, const td_val *inputs)
         return conform(s, td_value_of(s, e->args[0]), e->conform.declaration, e->conform.scope);
     case TD_EXPR_APPLY:
         return apply(s, e);
+    case TD_EXPR_FOREIGN:
+        return apply_foreign(s, e);
     case TD_EXPR_INDEX:
         return subscript(s, e);
     case TD_EXPR_GRAD:
