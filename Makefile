@@ -45,7 +45,7 @@ run: ## install what is missing, build, and start the daemon (ARGS=... for its f
 	@$(MAKE) --silent all
 	@exec $(BUILD)/tensord $(ARGS)
 
-include core/kernel/kernels.mk core/kernel/blas.mk
+include core/kernel/kernels.mk core/kernel/blas.mk proto/onnx/onnx.mk
 
 $(BUILD)/libtensord.a: $(call objects,core) $(KERNEL_OBJECTS)
 $(BUILD)/libproto.a: $(call objects,proto)

@@ -45,6 +45,7 @@
     X(HEADER, "header")       \
     X(LIMIT, "limit")         \
     X(MISSING, "missing")     \
+    X(OVERWRITE, "overwrite") \
     X(PREFIX, "prefix")       \
     X(SHAPE, "shape")         \
     X(SKIP, "skip")           \

@@ -34,7 +34,7 @@ const route routes[] = {
     {"DELETE", "/v1/tensors", tensors_delete, .parameters = Q(PREFIX), .stores = true},
 
     {"GET", "/v1/graphs/{name}", graph_get, .parameters = Q(FORMAT)},
-    {"PUT", "/v1/graphs/{name}", graph_put, .stores = true},
+    {"PUT", "/v1/graphs/{name}", graph_put, .parameters = Q(FORMAT) | Q(OVERWRITE), .stores = true},
     {"DELETE", "/v1/graphs/{name}", graph_delete, .stores = true},
     {"GET", "/v1/graphs", graphs_list, .parameters = PAGE},
 

@@ -3,9 +3,11 @@
 
 #include "core/program/inspect.h"
 #include "proto/definition.h"
+#include "proto/onnx/onnx.h"
 #include "server/attempt.h"
 #include "server/handlers/common.h"
 #include "server/handlers/handlers.h"
+#include "server/handlers/onnx.h"
 #include "server/store/graph_format.h"
 
 static td_program *find_graph(void *snap, const char *name)
@@ -23,9 +25,16 @@ static void put_graph(td_buffer *out, const item *it, snapshot *snap, bool whole
     td_program *linked = td_program_link(cx, it->program, &(td_scope){snap, .graph = find_graph});
     if (td_code_status(cx->error.code) < td_code_status(TD_CANCELLED))
         td_ctx_clear(cx);
+    td_buffer described = {.cx = cx};
     char *members = (char *)it->contents.data + 1; /* between the braces */
     td_definition shown = {linked ? linked : it->program, members, it->contents.size - 2};
+    if (whole && strcmp(it->format, GRAPH_ONNX) == 0) {
+        td_onnx_describe(&described, it->program);
+        shown.echo = described.data;
+        shown.echo_size = described.size;
+    }
     td_put_definition(out, it->name, it->version, &shown, whole);
+    td_free(described.data);
     td_program_unref(linked);
 }
 
@@ -88,8 +97,20 @@ static bool define(request *rq)
     return request_put(rq, SHELF_GRAPHS, it, 0) && request_commit(rq, LANE_SHORT, confirm);
 }
 
+static bool import(request *rq)
+{
+    return put_onnx_model(rq) && request_commit(rq, LANE_SHORT, confirm);
+}
+
+/* Even a small model may expand into a large graph. */
 bool graph_put(request *rq)
 {
+    const char *format = rq->query[QUERY_FORMAT];
+    if (is_onnx_upload(rq))
+        return request_then(rq, LANE_LONG, import);
+    if (format && strcmp(format, td_format_json.name) != 0)
+        return td_fail(&rq->cx, TD_BAD_REQUEST, "a graph's format is json or onnx, not \"%.64s\"",
+                       format);
     lane needed = lane_for_text(rq->body.size);
     return request_then(rq, needed > LANE_SHORT ? needed : LANE_SHORT, define);
 }

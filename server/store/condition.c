@@ -52,6 +52,10 @@ bool condition_check(td_ctx *cx, const condition *c, const char *name, const ite
         return refuse(cx, "If-Match", c->if_match, name, found);
     if (c->if_none_match && etag_listed(c->if_none_match, found, true))
         return refuse(cx, "If-None-Match", c->if_none_match, name, found);
+    if (c->must_be_new && found)
+        return td_fail(cx, TD_CONFLICT,
+                       "\"%s\" exists, so nothing was stored; add overwrite=true to replace it",
+                       name);
     if (c->read_version && (!found || found->version != c->read_version))
         return td_fail(cx, TD_CONFLICT,
                        "\"%s\" was %s after this request read it, so nothing was stored", name,

@@ -8,6 +8,7 @@
 typedef struct condition {
     const char *if_match, *if_none_match; /* the headers: `*`, or lists of ETags */
     uint64_t read_version;                /* the version that the new value was computed from */
+    bool must_be_new;                     /* what the parameter `overwrite` lifts */
 } condition;
 
 /* Whether the header's list names the item, which may be NULL. A weak tag counts only if `weak`. */

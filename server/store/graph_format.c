@@ -5,9 +5,11 @@
 
 #include "core/base/arith.h"
 #include "proto/definition.h"
+#include "proto/onnx/onnx.h"
 
-static td_program *read_json(td_ctx *cx, const td_body *body)
+static td_program *read_json(td_ctx *cx, const char *name, const td_body *body)
 {
+    (void)name;
     td_definition d;
     if (!td_definition_read(cx, body, &d))
         return NULL;
@@ -18,9 +20,10 @@ static td_program *read_json(td_ctx *cx, const td_body *body)
 
 static const struct {
     const char *tag;
-    td_program *(*read)(td_ctx *cx, const td_body *body);
+    td_program *(*read)(td_ctx *cx, const char *name, const td_body *body);
 } formats[] = {
     {GRAPH_JSON, read_json},
+    {GRAPH_ONNX, td_onnx_restore},
 };
 
 item *graph_restore(td_ctx *cx, const char *name, const char *tag, td_segment definition)
@@ -29,7 +32,7 @@ item *graph_restore(td_ctx *cx, const char *name, const char *tag, td_segment de
         if (strcmp(tag, formats[i].tag) != 0)
             continue;
         td_program *program =
-            formats[i].read(cx, &(td_body){.data = definition.data, .size = definition.size});
+            formats[i].read(cx, name, &(td_body){.data = definition.data, .size = definition.size});
         item *it = program ? item_new_graph(cx, name, program, formats[i].tag, definition) : NULL;
         td_program_unref(program);
         return it;

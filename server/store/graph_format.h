@@ -7,6 +7,8 @@
 
 /* A JSON object, as PUT /v1/graphs/{name} takes. */
 #define GRAPH_JSON "json"
+/* An ONNX model without its weights, as td_onnx_import leaves it. */
+#define GRAPH_ONNX "onnx"
 
 /* The graph that those bytes define. Fails with TD_UNSUPPORTED if the tag is unknown. */
 item *graph_restore(td_ctx *cx, const char *name, const char *tag, td_segment definition);

@@ -1,7 +1,17 @@
 # The daemon's results against PyTorch's, in the environment that the benchmarks use.
 
-.PHONY: test-peers
-test-peers: peers ## compare values and derivatives with PyTorch (PYTEST_ARGS=... to choose)
+.PHONY: test-peers onnx-peers
+
+# The last release of onnx whose wheel holds the files of its backend tests.
+ONNX_PEERS := onnx==1.22.0 onnxruntime==1.32.0
+
+onnx-peers: $(PEERS)/onnx-installed
+
+$(PEERS)/onnx-installed: | peers
+	$(PEERS)/bin/python -m pip install -q --root-user-action=ignore $(ONNX_PEERS)
+	@touch $@
+
+test-peers: peers onnx-peers ## compare values and derivatives with PyTorch (PYTEST_ARGS=... to choose)
 	@deploy/install-deps.sh build
 	@$(MAKE) --silent $(BUILD)/tensord
 	TENSORD=$(BUILD)/tensord $(PEERS)/bin/python -B -m pytest -q -p no:cacheprovider \

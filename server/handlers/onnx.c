@@ -1,0 +1,57 @@
+/* Importing an ONNX model as a graph and its weights. */
+#include "server/handlers/onnx.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "proto/onnx/onnx.h"
+#include "server/store/graph_format.h"
+
+bool is_onnx_upload(const request *rq)
+{
+    static const char media_type[] = "application/onnx";
+    const char *format = rq->query[QUERY_FORMAT], *type = rq->headers[HEADER_CONTENT_TYPE];
+    if (format)
+        return strcmp(format, GRAPH_ONNX) == 0;
+    return td_onnx_recognise(&rq->body) || (type && strcspn(type, "; \t") == strlen(media_type) &&
+                                            strncasecmp(type, media_type, strlen(media_type)) == 0);
+}
+
+static const td_tensor *find_file(td_ctx *cx, void *snap, const char *name)
+{
+    const item *it = snapshot_need(cx, snap, SHELF_TENSORS, name);
+    return it ? it->tensor : NULL;
+}
+
+/* If-Match and If-None-Match are about the graph alone. */
+static bool put_weight(request *rq, td_named weight, bool overwrite)
+{
+    item *it = item_new_tensor(&rq->cx, weight.name, weight.tensor);
+    if (!request_put(rq, SHELF_TENSORS, it, 0))
+        return false;
+    rq->commit.changes.items[rq->commit.changes.count - 1].condition =
+        (condition){.must_be_new = !overwrite};
+    return true;
+}
+
+bool put_onnx_model(request *rq)
+{
+    const char *flag = rq->query[QUERY_OVERWRITE];
+    bool overwrite = flag && (strcasecmp(flag, "true") == 0 || strcmp(flag, "1") == 0);
+    if (flag && !overwrite && strcasecmp(flag, "false") != 0 && strcmp(flag, "0") != 0)
+        return td_fail(&rq->cx, TD_BAD_REQUEST, "overwrite is true or false, not \"%.40s\"", flag);
+    snapshot snap = request_snapshot(rq);
+    td_onnx_model model;
+    bool ok =
+        td_onnx_import(&rq->cx, rq->name, &rq->body, &(td_onnx_files){&snap, find_file}, &model);
+    snapshot_fini(&snap);
+    request_drop_body(rq);
+    ok = ok &&
+         request_put(rq, SHELF_GRAPHS,
+                     item_new_graph(&rq->cx, rq->name, model.program, GRAPH_ONNX, model.definition),
+                     0);
+    for (size_t i = 0; ok && i < model.weights.count; i++)
+        ok = put_weight(rq, model.weights.items[i], overwrite);
+    td_onnx_model_fini(&model);
+    return ok;
+}
