@@ -24,10 +24,12 @@ enum {
 enum {
     END_BYTES = 22,
     END_COUNT_AT = 10,
+    END_OFFSET_AT = 16,
     LOCATOR_BYTES = 20,
     LOCATOR_OFFSET_AT = 8,
     END64_BYTES = 56,
     END64_COUNT_AT = 32,
+    END64_OFFSET_AT = 48,
     TAIL_BYTES = (64 << 10) + END_BYTES + LOCATOR_BYTES
 };
 
@@ -36,6 +38,7 @@ typedef struct archive {
     td_ctx *cx;
     const td_body *body;
     size_t offset, served;
+    size_t hidden; /* what stands before the directory, where arrays may imitate an end record */
     zip_error_t error;
     zip_t *zip;    /* NULL while the directory is being read */
     void *deposit; /* never touched: it holds libzip's place in the budget */
@@ -68,24 +71,35 @@ static size_t field(const char *at, size_t width)
     return value;
 }
 
-static size_t stated_by(const td_body *body, const char *end)
+typedef struct directory {
+    size_t entries, offset;
+} directory;
+
+static directory stated_by(const td_body *body, const char *end)
 {
     if (end - body->data < END64_BYTES + LOCATOR_BYTES ||
         memcmp(end - LOCATOR_BYTES, "PK\6\7", 4) != 0)
-        return field(end + END_COUNT_AT, 2);
-    size_t offset = field(end - LOCATOR_BYTES + LOCATOR_OFFSET_AT, 8);
-    return offset <= body->size - END64_BYTES ? field(body->data + offset + END64_COUNT_AT, 8) : 0;
+        return (directory){field(end + END_COUNT_AT, 2), field(end + END_OFFSET_AT, 4)};
+    size_t at = field(end - LOCATOR_BYTES + LOCATOR_OFFSET_AT, 8);
+    if (at > body->size - END64_BYTES)
+        return (directory){0};
+    return (directory){field(body->data + at + END64_COUNT_AT, 8),
+                       field(body->data + at + END64_OFFSET_AT, 8)};
 }
 
-/* libzip tries each thing in the tail that looks like an end record, and makes room for as many
- * entries as that states before it reads any. */
-static size_t stated_entries(const td_body *body)
+/* Of all that looks like an end record in the tail, from `from` on: the sum of the entries, and the
+ * offset of the last. libzip tries each, and makes room for its entries before it reads any. */
+static directory survey_tail(const td_body *body, size_t from)
 {
-    const char *end = body->data + body->size, *at = end - td_min((int64_t)body->size, TAIL_BYTES);
-    size_t count = 0;
-    for (; (at = memmem(at, (size_t)(end - at), "PK\5\6", 4)) && end - at >= END_BYTES; at++)
-        count = td_size_add(count, stated_by(body, at));
-    return count;
+    directory sum = {0};
+    size_t at = body->size > TAIL_BYTES ? body->size - TAIL_BYTES : 0;
+    for (at = from > at ? from : at; td_size_add(at, END_BYTES) <= body->size; at++) {
+        if (body->data[at] != 'P' || memcmp(body->data + at, "PK\5\6", 4) != 0)
+            continue;
+        directory stated = stated_by(body, body->data + at);
+        sum = (directory){td_size_add(sum.entries, stated.entries), stated.offset};
+    }
+    return sum;
 }
 
 static zip_int64_t serve_bytes(archive *a, void *to, size_t wanted)
@@ -98,6 +112,8 @@ static zip_int64_t serve_bytes(archive *a, void *to, size_t wanted)
         return -1;
     }
     memcpy(to, a->body->data + a->offset, size);
+    if (!a->zip && a->offset < a->hidden)
+        memset(to, 0, size < a->hidden - a->offset ? size : a->hidden - a->offset);
     a->offset += size;
     return (zip_int64_t)size;
 }
@@ -144,7 +160,8 @@ static bool open_archive(archive *a)
 {
     if (!recognise(a->body))
         return td_fail(a->cx, TD_BAD_FILE, "the body does not start as a zip archive does");
-    if (!pay_for_directory(a, td_size_mul(stated_entries(a->body), RECORD_BYTES)))
+    a->hidden = survey_tail(a->body, 0).offset;
+    if (!pay_for_directory(a, td_size_mul(survey_tail(a->body, a->hidden).entries, RECORD_BYTES)))
         return false;
     zip_error_t error;
     zip_error_init(&error);

@@ -131,6 +131,9 @@ def test_a_long_list_of_entries_is_paid_for_or_refused(start):
         api.post("/v1/tensors", stating(10**9)).fails(413, "too_large", "list of entries")
         ends = struct.pack("<4s4x2H10x", b"PK\5\6", 65535, 65535) * 2000
         api.post("/v1/tensors", ends).fails(413, "too_large", "list of entries")
+        lookalike = np.frombuffer(ends + stating(10**9), np.uint8)
+        api.post("/v1/tensors", to_npz({"x": lookalike})).ok()
+        np.testing.assert_array_equal(api.load("x"), lookalike, strict=True)
 
 
 def test_any_body_may_be_gzip(api, rng):
