@@ -311,7 +311,7 @@ static exchange *exchange_new(http *h, struct MHD_Connection *connection)
                     .connection = connection,
                     .peer = peer_of(connection),
                     .request = rq,
-                    .upload = {rq, &h->advances}};
+                    .upload = {.request = rq, .advances = &h->advances}};
     rq->owner = x;
     h->exchanges++;
     return x;
