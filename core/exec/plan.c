@@ -295,6 +295,7 @@ bool td_plan_init(td_plan *plan, td_builder *b, td_vals inputs, td_vals outputs)
     planner p = {.b = b, .plan = plan};
     td_order order = td_walk(b, outputs, NULL, NULL);
     count_uses(&order, outputs);
+    td_proceed(b->cx);
     td_units units = td_fuse(b, &order, !b->cx->runtime->no_passes);
     td_proceed(b->cx);
     td_schedule(b, units, order.count, outputs);

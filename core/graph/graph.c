@@ -137,6 +137,8 @@ td_order td_walk(td_builder *b, td_vals roots, bool (*stop)(const td_node *, con
         if (top && top->next_input == top->node->inputs) {
             top->node->position = (int)order.count;
             path.count -= TD_PUSH(b->cx, &order, top->node);
+            if (order.count % 4096 == 0)
+                td_proceed(b->cx);
             continue;
         }
         td_val next = top ? top->node->in[top->next_input++] : roots.items[root++];
