@@ -56,6 +56,10 @@ $(BUILD)/%.a:
 $(BUILD)/tensord: $(BUILD)/obj/server/main.o $(addprefix $(BUILD)/,libserver.a libproto.a libtensord.a)
 	$(LINK) -pie -Wl,-z,relro,-z,now,-z,noexecstack -o $@ $^ $(SERVER_LIBS) $(PROTO_LIBS) $(CORE_LIBS)
 
+# What these build into the binary.
+$(BUILD)/obj/server/console/console.o: $(wildcard server/console/*)
+$(BUILD)/obj/server/openapi/document.o: $(wildcard server/openapi/*.json)
+
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(HARDEN) -c -o $@ $<

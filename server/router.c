@@ -47,6 +47,9 @@ const route routes[] = {
     {"GET", "/metrics", daemon_metrics, .watches = true},
     {"GET", "/healthz", daemon_health, .open = true, .probe = true},
     {"GET", "/readyz", daemon_readiness, .open = true, .probe = true},
+
+    {"GET", "/", console_file, .open = true},
+    {"GET", "/console/{name}", console_file, .open = true},
 };
 const size_t route_count = TD_COUNT_OF(routes);
 static const route *const routes_end = routes + TD_COUNT_OF(routes);

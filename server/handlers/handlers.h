@@ -12,4 +12,6 @@ step graph_get, graph_put, graph_delete, graphs_list;                          /
 step job_get, job_result, job_delete, jobs_list;                               /* jobs.c */
 step ops_list, daemon_status, daemon_metrics, daemon_health, daemon_readiness; /* about.c */
 
+step console_file; /* console/console.c */
+
 #endif
