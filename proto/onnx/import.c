@@ -177,8 +177,8 @@ static td_term write_weight(importer *im, td_onnx_bytes name, td_dtype dtype, td
         if (TD_PUSH(im->cx, &im->model->weights, (td_named){kept, tensor}))
             td_tensor_ref(tensor);
     }
-    return td_draft_add(
-        im->draft, (td_expr){TD_EXPR_CONFORM, .count = 1, .args = &free_name, .conform = {&d}});
+    return td_draft_add(im->draft, (td_expr){TD_EXPR_CONFORM, .count = 1, .args = &free_name,
+                                             .conform.declaration = &d});
 }
 
 static void write_initializer(importer *im, td_onnx_value *value)

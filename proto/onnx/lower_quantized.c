@@ -105,6 +105,8 @@ static td_val matmul_integer(td_builder *b, const td_onnx_use *n)
 static td_val qlinear_matmul(td_builder *b, const td_onnx_use *n)
 {
     const td_val *in = n->in;
+    if (!td_is_byte(in[0]->dtype) || !td_is_byte(in[7]->dtype))
+        return td_reject(b, TD_BAD_DTYPE, "a and y_zero_point are int8 or uint8");
     td_val shift = td_integer(b, td_dtype_min(in[0]->dtype) - td_dtype_min(in[7]->dtype));
     td_val zero = td_add(b, shift, in[7]);
     td_val y =

@@ -29,7 +29,7 @@ td_val td_onnx_build(td_builder *b, td_term e, const td_val *in);
 #define OPERATOR(name, first_opset, letters, ...) \
     {.foreign = {#name, td_onnx_build}, .since = (first_opset), .inputs = (letters), \
      .lower = __VA_ARGS__}
-#define END_OF_OPERATORS {.foreign = {NULL}}
+#define END_OF_OPERATORS {.foreign.name = NULL}
 #define ATTRS(...) .attrs = (const td_onnx_attr[]){__VA_ARGS__, {.name = NULL}}
 /* After the kind comes the default, then any other fields. */
 #define ATTR(id, type, ...) {.name = #id, .kind = TD_ONNX_##type, .fallback = __VA_ARGS__}

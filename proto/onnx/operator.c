@@ -19,6 +19,8 @@
     X("Normalisation", normalisation)      \
     X("Convolution", convolution)          \
     X("Pooling", pooling)                  \
+    X("Resizing", resizing)                \
+    X("Recurrent layers", recurrent)       \
     X("Losses", losses)
 
 #define DECLARE(title, id) extern const td_onnx_operator td_onnx_##id[];

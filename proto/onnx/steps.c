@@ -102,12 +102,41 @@ static int64_t opset_among(lister *l, Td__Onnx__Opset *const *opsets, size_t cou
     return outer;
 }
 
-static const td_onnx_operator *find_operator(td_ctx *cx, const td_onnx_node *node, int64_t opset)
+static const td_onnx_function *find_function(lister *l, const td_onnx_node *node);
+
+static bool is_unknown(const td_onnx_node *node)
 {
+    return !is_standard(node->domain) || !td_onnx_operator_find(node->op_type, 0);
+}
+
+/* Names the graph's other such operators too, so that one attempt shows all that is lacking. */
+static void refuse_operator(lister *l, const td_onnx_node *first)
+{
+    const td_onnx_graph *graph = l->f->model->graph;
+    char list[400] = "", name[140];
+    for (size_t i = 0, used = 0; i < graph->n_nodes && used < sizeof list && td_proceed(l->cx);
+         i++) {
+        const td_onnx_node *node = graph->nodes[i];
+        if (!is_unknown(node) || strcmp(node->op_type, first->op_type) == 0 ||
+            find_function(l, node))
+            continue;
+        snprintf(name, sizeof name, ", nor %.64s%s%.64s", node->domain, *node->domain ? "." : "",
+                 node->op_type);
+        const char *seen = strstr(list, name);
+        while (seen && seen[strlen(name)] && seen[strlen(name)] != ',')
+            seen = strstr(seen + 1, name);
+        used += seen ? 0 : (size_t)snprintf(list + used, sizeof list - used, "%s", name);
+    }
+    td_report(l->cx, TD_UNSUPPORTED, "the operator %.64s%s%.64s is not supported%s", first->domain,
+              *first->domain ? "." : "", first->op_type, list);
+}
+
+static const td_onnx_operator *find_operator(lister *l, const td_onnx_node *node, int64_t opset)
+{
+    td_ctx *cx = l->cx;
     const char *name = node->op_type;
-    if (!is_standard(node->domain) || !td_onnx_operator_find(name, 0)) {
-        td_report(cx, TD_UNSUPPORTED, "the operator %.64s%s%.64s is not supported", node->domain,
-                  *node->domain ? "." : "", name);
+    if (is_unknown(node)) {
+        refuse_operator(l, node);
         return NULL;
     }
     if (!opset)
@@ -178,7 +207,7 @@ static void connect_outputs(lister *l, scope *s, const td_onnx_node *node, td_on
 
 static void add_step(lister *l, scope *s, const td_onnx_node *node)
 {
-    const td_onnx_operator *row = find_operator(l->cx, node, s->opset);
+    const td_onnx_operator *row = find_operator(l, node, s->opset);
     if (l->steps->list.count >= TD_MAX_NODES)
         td_report(l->cx, TD_TOO_LARGE, "the graph is past the limit of %d nodes", TD_MAX_NODES);
     td_onnx_step *step = td_failed(l->cx) ? NULL : NEW(l, td_onnx_step, 1);
@@ -209,6 +238,15 @@ static const char *function_key(lister *l, const char *domain, const char *name,
     if (key)
         snprintf(key, room, "%zu %zu %s%s%s", strlen(domain), strlen(name), domain, name, overload);
     return key ? key : "";
+}
+
+static const td_onnx_function *find_function(lister *l, const td_onnx_node *node)
+{
+    if (!l->functions.count)
+        return NULL;
+    const td_map_entry *entry =
+        td_map_find(&l->functions, function_key(l, node->domain, node->op_type, node->overload));
+    return entry ? entry->pointer : NULL;
 }
 
 static void index_functions(lister *l)
@@ -276,12 +314,9 @@ static void expand(lister *l, scope *outer, const td_onnx_node *call, const td_o
 
 static void add_node(lister *l, scope *s, const td_onnx_node *node)
 {
-    const td_map_entry *function = NULL;
-    if (l->functions.count)
-        function = td_map_find(&l->functions,
-                               function_key(l, node->domain, node->op_type, node->overload));
+    const td_onnx_function *function = find_function(l, node);
     if (function)
-        expand(l, s, node, function->pointer);
+        expand(l, s, node, function);
     else
         add_step(l, s, node);
 }

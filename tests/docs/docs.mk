@@ -1,16 +1,20 @@
-# The catalogue in docs/ops.md comes from the op list.
+# The catalogue in docs/ops.md comes from the op list, and that in docs/onnx.md from the operators.
+
+PAGES := $(addprefix $(BUILD)/tests/docs/,ops.md onnx.md)
 
 .PHONY: docs lint-docs
 
-docs: $(BUILD)/tests/docs/ops.md ## bring docs/ops.md up to date with the op list
-	@cmp -s $< docs/ops.md || cp $< docs/ops.md
+docs: $(PAGES) ## bring the lists of ops and of ONNX operators in docs/ up to date
+	@for page in $^; do cmp -s $$page docs/$${page##*/} || cp $$page docs/; done
 
-lint-docs: $(BUILD)/tests/docs/ops.md
-	@diff -u docs/ops.md $< || { echo "docs/ops.md is stale: run make docs"; exit 1; }
+lint-docs: $(PAGES)
+	@for page in $^; do \
+		diff -u docs/$${page##*/} $$page || { echo "docs/$${page##*/} is stale: run make docs"; exit 1; }; \
+	done
 
-$(BUILD)/tests/docs/ops.md: $(BUILD)/tests/docs/ops_page docs/ops.md
-	$< <docs/ops.md >$@
+$(BUILD)/tests/docs/%.md: $(BUILD)/tests/docs/%_page docs/%.md
+	$< <docs/$*.md >$@
 
-$(BUILD)/tests/docs/ops_page: $(BUILD)/obj/tests/docs/ops_page.o $(BUILD)/libtensord.a
+$(BUILD)/tests/docs/%_page: $(BUILD)/obj/tests/docs/%_page.o $(BUILD)/libproto.a $(BUILD)/libtensord.a
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(CORE_LIBS)

@@ -3,18 +3,9 @@
 #include <string.h>
 
 #include "core/ops/catalogue.h"
+#include "tests/docs/page.h"
 
 static const char marker[] = "<!-- The rest is written by `make docs`, from core/ops/list.h. -->\n";
-
-static bool copy_head(void)
-{
-    for (char line[1024]; fgets(line, sizeof line, stdin);) {
-        fputs(line, stdout);
-        if (strcmp(line, marker) == 0)
-            return true;
-    }
-    return false;
-}
 
 /* A bar would end the cell, even between back-quotes. */
 static void write_cell_text(const char *text)
@@ -55,10 +46,8 @@ static void write_row(const td_signature *op)
 
 int main(void)
 {
-    if (!copy_head()) {
-        fprintf(stderr, "the page lacks the line %s", marker);
+    if (!copy_head(marker))
         return 1;
-    }
     for (size_t i = 0; i < td_catalogue_size(); i++) {
         if (i == 0 || strcmp(td_catalogue_family(i), td_catalogue_family(i - 1)) != 0)
             printf("\n### %s\n\n| Op | Result |\n|---|---|\n", td_catalogue_family(i));

@@ -1,6 +1,7 @@
 """The backend tests that ship in the `onnx` package: each is answered rightly, or refused."""
 
 import json
+import math
 from collections import Counter
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from onnx import numpy_helper
 
 DATA = Path(onnx.__file__).parent / "backend/test/data"
 SUITES = ["node", "pytorch-converted", "pytorch-operator"]
-# Their expected outputs are one draw from NumPy's generator.
+# Their expected outputs are one draw from NumPy's generator, so only their types are compared.
 RANDOM = "test_bernoulli"
 
 
@@ -34,7 +35,7 @@ def read_tensors(folder, kind):
 def as_tensor(array):
     """JSON has no bare NaN."""
     tensor = to_json(array)
-    tensor["data"] = [x if np.isfinite(x) else json.dumps(x) for x in tensor["data"]]
+    tensor["data"] = [x if math.isfinite(x) else json.dumps(x) for x in tensor["data"]]
     return tensor
 
 
