@@ -1,0 +1,19 @@
+# The client library and tensorctl. Neither links the kernels, and neither starts a thread.
+
+CLIENT_LIBS := -lcurl -ljansson -l:libstdc++.a -lm
+
+# What the library takes from the other two, so that it links without them, or beside them.
+CLIENT_SHARED := $(addprefix core/base/,arena buffer cache error hash heap pool suggest) \
+    $(addprefix core/tensor/,dtype shape tensor view) \
+    $(addprefix proto/,bundle payload format/packed format/safetensors json/document json/read \
+        json/scan json/write text/charconv text/parse text/print text/unicode)
+
+all: $(BUILD)/libtensord-client.a $(BUILD)/tensorctl
+
+$(BUILD)/libtensord-client.a: $(call objects,client/c/lib) $(CLIENT_SHARED:%=$(BUILD)/obj/%.o)
+
+$(BUILD)/tensorctl: $(call objects,client/c/tensorctl) $(BUILD)/libtensord-client.a
+	$(LINK) -pie -Wl,-z,relro,-z,now,-z,noexecstack -o $@ $^ $(CLIENT_LIBS)
+
+# The examples include the public headers by their installed names.
+$(BUILD)/obj/client/examples/% $(BUILD)/lint/tidy/client/examples/%: CPPFLAGS += -Icore -Iclient/c

@@ -1,0 +1,235 @@
+/* A request through all its attempts: its URL and headers, and when it may be sent again. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/random.h>
+#include <time.h>
+
+#include "client/c/lib/client.h"
+
+#define FIRST_PAUSE_SECONDS 0.1
+#define LONGEST_PAUSE_SECONDS 5.0
+
+enum {
+    LONGEST_RETRY_AFTER = 60, /* asked to wait longer, the client gives up instead */
+    NAP_NANOSECONDS = 10000000
+};
+
+/* ---- The URL and the headers ---- */
+
+static void add_encoded(td_buffer *out, const char *text)
+{
+    char *encoded = curl_easy_escape(NULL, text, 0);
+    if (encoded)
+        td_buffer_text(out, encoded);
+    else
+        td_report(out->cx, TD_OUT_OF_MEMORY, "there is no memory for a URL");
+    curl_free(encoded);
+}
+
+static void write_url(td_buffer *out, const char *base, const tdc_request *request)
+{
+    const char *path = request->path, *hole = strstr(path, "{}");
+    td_buffer_text(out, base);
+    if (hole) {
+        const char *name = request->name ? request->name : "";
+        td_name_check(out->cx, name, strlen(name));
+        td_buffer_add(out, path, (size_t)(hole - path));
+        add_encoded(out, name);
+        path = hole + 2;
+    }
+    td_buffer_text(out, path);
+    const char *separator = "?";
+    for (size_t i = 0; i < request->query.count; i++) {
+        td_name_pair pair = request->query.items[i];
+        if (!pair.value)
+            continue;
+        td_buffer_printf(out, "%s%s=", separator, pair.key);
+        add_encoded(out, pair.value);
+        separator = "&";
+    }
+    td_buffer_add(out, "", 1);
+}
+
+static void add_header(td_ctx *cx, struct curl_slist **headers, const char *name,
+                       const char *scheme, const char *value)
+{
+    if (!value)
+        return;
+    for (const char *at = value; *at; at++)
+        if ((unsigned char)*at < ' ' || *at == 0x7f)
+            td_report(cx, TD_BAD_REQUEST, "the header %s may not hold a control character", name);
+    td_buffer line = {.cx = cx};
+    td_buffer_printf(&line, "%s: %s%s%c", name, scheme, value, 0);
+    struct curl_slist *longer = td_failed(cx) ? NULL : curl_slist_append(*headers, line.data);
+    if (longer)
+        *headers = longer;
+    else
+        td_report(cx, TD_OUT_OF_MEMORY, "there is no memory for a header");
+    td_free(line.data);
+}
+
+static bool has_header(const tdc_request *request, const char *name)
+{
+    for (size_t i = 0; i < request->headers.count; i++)
+        if (request->headers.items[i].value && strcasecmp(request->headers.items[i].key, name) == 0)
+            return true;
+    return false;
+}
+
+static void add_key(td_ctx *cx, struct curl_slist **headers)
+{
+    uint64_t bits[2] = {0};
+    char key[33];
+    if (getentropy(bits, sizeof bits) != 0)
+        td_report(cx, TD_UNSUPPORTED, "the system has no random bits for an Idempotency-Key");
+    snprintf(key, sizeof key, "%016" PRIx64 "%016" PRIx64, bits[0], bits[1]);
+    add_header(cx, headers, "Idempotency-Key", "", key);
+}
+
+/* ---- Retries ---- */
+
+typedef enum safety {
+    UNSAFE,
+    KEYED, /* safe for as long as the daemon lives, since it alone remembers the key */
+    SAFE
+} safety;
+
+/* A second DELETE, or a second conditional PUT, would report a failure that the first caused. */
+static safety safety_of(const tdc_request *request)
+{
+    if (request->repeat != TDC_BY_METHOD)
+        return request->repeat == TDC_ALWAYS ? SAFE : UNSAFE;
+    if (strcmp(request->method, "POST") == 0)
+        return KEYED;
+    if (strcmp(request->method, "PUT") == 0)
+        return has_header(request, "If-Match") || has_header(request, "If-None-Match") ? UNSAFE
+                                                                                       : SAFE;
+    return strcmp(request->method, "GET") == 0 || strcmp(request->method, "HEAD") == 0 ? SAFE
+                                                                                       : UNSAFE;
+}
+
+typedef struct verdict {
+    tdc_fault fault;
+    bool passing; /* another attempt may fare better */
+    td_error error;
+} verdict;
+
+static verdict judge_transfer(const tdc_client *client, const tdc_attempt *a)
+{
+    verdict v = {.fault = a->sent ? TDC_UNANSWERED : TDC_UNREACHABLE};
+    bool late = a->result == CURLE_OPERATION_TIMEDOUT;
+    const char *why = *a->trouble ? a->trouble : curl_easy_strerror(a->result);
+    long system_error = 0;
+    curl_easy_getinfo(client->curl, CURLINFO_OS_ERRNO, &system_error);
+    if (a->result == CURLE_COULDNT_CONNECT && system_error)
+        why = strerror((int)system_error);
+    else if (a->result == CURLE_ABORTED_BY_CALLBACK)
+        why = "the connection was closed";
+    v.passing = !late && a->result != CURLE_PEER_FAILED_VERIFICATION &&
+                a->result != CURLE_SSL_CACERT_BADFILE && a->result != CURLE_UNSUPPORTED_PROTOCOL;
+    v.error.code = late ? TD_DEADLINE_EXCEEDED : TD_OVERLOADED;
+    snprintf(v.error.message, sizeof v.error.message, "%s %.300s: %s",
+             a->sent ? "no whole reply came from" : "cannot reach", client->options.url, why);
+    return v;
+}
+
+/* A 5xx that is not the daemon's is a proxy's, which may have passed the request on. */
+static verdict judge_status(const tdc_client *client, const tdc_attempt *a)
+{
+    verdict v = {.fault = TDC_REFUSED};
+    if (tdc_read_error(&a->body, &v.error)) {
+        v.passing = v.error.code == TD_OVERLOADED;
+        return v;
+    }
+    v.fault = a->status >= 500 ? TDC_UNANSWERED : TDC_UNREACHABLE;
+    v.passing = a->status == 429 || (a->status >= 502 && a->status <= 504);
+    v.error.code = TD_OVERLOADED;
+    snprintf(v.error.message, sizeof v.error.message,
+             "%.300s answered with HTTP status %ld, and not as tensord does", client->options.url,
+             a->status);
+    return v;
+}
+
+/* Exponential, with jitter so that clients that were refused together do not return together. */
+static bool pause_before_retry(td_ctx *cx, int failures, int64_t retry_after)
+{
+    double backoff = fmin(ldexp(FIRST_PAUSE_SECONDS, failures - 1), LONGEST_PAUSE_SECONDS);
+    double jitter = (double)(td_now() / 1000 % 1000) / 1000;
+    uint64_t end = td_now() + (uint64_t)(((double)retry_after + backoff * (1 + jitter) / 2) * 1e9);
+    while (td_proceed(cx) && td_now() < end)
+        nanosleep(&(struct timespec){0, NAP_NANOSECONDS}, NULL);
+    return !td_failed(cx);
+}
+
+static bool succeeded(const tdc_attempt *a)
+{
+    return a->result == CURLE_OK && (a->status / 100 == 2 || a->status == 304);
+}
+
+static tdc_reply *persist(tdc_client *client, const tdc_attempt *first, safety safe)
+{
+    td_ctx *cx = &client->cx;
+    verdict doubt = {0}; /* of an earlier attempt that may have done the write */
+    for (int attempts = 1; td_proceed(cx); attempts++) {
+        tdc_attempt a = *first;
+        tdc_try(client, &a);
+        if (!td_failed(cx) && succeeded(&a))
+            return tdc_reply_new(client, &a);
+        verdict v = a.result == CURLE_OK ? judge_status(client, &a) : judge_transfer(client, &a);
+        td_free(a.body.data);
+        if (td_failed(cx))
+            break;
+        /* A daemon that refuses connections has gone, and its keys with it. */
+        bool key_lost =
+            safe == KEYED && a.result == CURLE_COULDNT_CONNECT && (doubt.fault || a.sent);
+        bool may_repeat = !a.sunk && !key_lost && (safe != UNSAFE || v.fault != TDC_UNANSWERED);
+        if (v.fault == TDC_UNANSWERED)
+            doubt = v;
+        if (!v.passing || !may_repeat || attempts >= client->options.attempts ||
+            a.retry_after > LONGEST_RETRY_AFTER) {
+            bool settled = v.fault == TDC_REFUSED && !v.passing;
+            const verdict *last = doubt.fault && !settled ? &doubt : &v;
+            client->fault = last->fault;
+            cx->error = last->error;
+            break;
+        }
+        pause_before_retry(cx, attempts, a.retry_after > 0 ? a.retry_after : 0);
+    }
+    return NULL;
+}
+
+tdc_reply *tdc_perform(tdc_client *client, const tdc_exchange *exchange)
+{
+    td_ctx *cx = &client->cx;
+    const tdc_request *request = exchange->request;
+    safety safe = safety_of(request);
+    td_buffer url = {.cx = cx};
+    write_url(&url, client->options.url, request);
+    tdc_attempt first = {exchange, url.data, .may_resend = safe != UNSAFE, .body.cx = cx};
+    add_header(cx, &first.headers, "Authorization", "Bearer ", client->options.token);
+    add_header(cx, &first.headers, "Tensord-Workspace", "", client->options.workspace);
+    for (size_t i = 0; i < request->headers.count; i++)
+        add_header(cx, &first.headers, request->headers.items[i].key, "",
+                   request->headers.items[i].value);
+    if (safe == KEYED && !has_header(request, "Idempotency-Key"))
+        add_key(cx, &first.headers);
+    tdc_reply *reply = persist(client, &first, safe);
+    curl_slist_free_all(first.headers);
+    td_free(url.data);
+    return reply;
+}
+
+tdc_reply *tdc_send(tdc_client *client, const tdc_request *request)
+{
+    tdc_begin(client);
+    tdc_request whole = *request;
+    whole.method = request->method ? request->method : "GET";
+    if (!request->path || *request->path != '/') {
+        td_report(&client->cx, TD_BAD_REQUEST, "a request's path starts with a slash");
+        return NULL;
+    }
+    return tdc_perform(client, &(tdc_exchange){.request = &whole});
+}

@@ -1,0 +1,259 @@
+/* The commands that compute: the verbs, and a single op. */
+#include <inttypes.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "client/c/tensorctl/replies.h"
+#include "client/c/tensorctl/settings.h"
+#include "core/base/arith.h"
+#include "proto/json/write.h"
+
+/* Should tensorctl be killed, or leave a job behind, the daemon drops a file's tensor itself. */
+#define SCRATCH_SECONDS "3600"
+
+typedef struct builder {
+    invocation *in;
+    tdc_call call;
+    td_buffer settings;
+    TD_LIST(const char *) scratch; /* the names under which files were stored */
+} builder;
+
+/* The daemon reads a file, as only it knows every format. */
+static status stage_file(builder *b, const char *path, tdc_input *value)
+{
+    invocation *in = b->in;
+    uint64_t bits = 0;
+    input file;
+    status outcome = input_open(in, path, &file);
+    if (outcome)
+        return outcome;
+    if (getentropy(&bits, sizeof bits) != 0)
+        bits = td_now();
+    value->stored = format_text(in, "tensorctl.%016" PRIx64, bits);
+    tdc_request request = {"PUT", "/v1/tensors/{}", value->stored,
+                           .query = TDC_PAIRS({"ttl", SCRATCH_SECONDS})};
+    tdc_reply *reply = send_file(in, request, &file, NULL);
+    in->subject = path;
+    outcome = !reply                                        ? fail_request(in)
+              : TD_PUSH(in->cx, &b->scratch, value->stored) ? DONE
+                                                            : EXHAUSTED;
+    in->subject = NULL;
+    tdc_reply_free(reply);
+    input_close(&file);
+    return outcome;
+}
+
+static status read_value(builder *b, const char *word, tdc_input *value)
+{
+    const char *bracket = strchr(word, '[');
+    if ((value->json = json_of_word(b->in, word)))
+        return DONE;
+    if (*word == '@' || format_of_path(word))
+        return stage_file(b, word + (*word == '@'), value);
+    if (bracket && b->call.verb && strcmp(b->call.verb, "shapes") == 0)
+        value->json = format_text(b->in, "{\"dtype\":\"%.*s\",\"shape\":%s}", (int)(bracket - word),
+                                  word, bracket);
+    else
+        value->stored = word;
+    return DONE;
+}
+
+static status read_values(builder *b, td_name_map pairs, tdc_inputs *group)
+{
+    tdc_input *items = TD_NEW(b->in->cx, &b->in->arena, tdc_input, pairs.count);
+    status outcome = items ? DONE : EXHAUSTED;
+    for (size_t i = 0; i < pairs.count && !outcome; i++) {
+        items[i].name = pairs.items[i].key;
+        outcome = read_value(b, pairs.items[i].value, &items[i]);
+    }
+    *group = (tdc_inputs){items, pairs.count};
+    return outcome;
+}
+
+static status read_directions(builder *b, option_id id, tdc_inputs *group)
+{
+    td_name_map pairs;
+    status outcome = option_pairs(b->in, id, &pairs);
+    return outcome ? outcome : read_values(b, pairs, group);
+}
+
+/* NAME=VALUE, or a NULL key if the word has no such form. */
+static td_name_pair split(invocation *in, const char *word)
+{
+    size_t length = strcspn(word, "=[{\"");
+    if (!length || word[length] != '=')
+        return (td_name_pair){NULL, word};
+    return (td_name_pair){format_text(in, "%.*s", (int)length, word), word + length + 1};
+}
+
+/* A bare name stands for the verb's main result, of which there must then be one. */
+static status read_store(builder *b)
+{
+    static const td_name_pair groups[] = {{"run", "outputs/*"},
+                                          {"train", "outputs/*"},
+                                          {"grad", "grads/*"},
+                                          {"vjp", "grads/*"},
+                                          {"jvp", "tangents/*"}};
+    invocation *in = b->in;
+    const char *name = option_value(in, OPTION_STORE);
+    if (!name || strchr(name, '='))
+        return option_pairs(in, OPTION_STORE, &b->call.store);
+    td_name_pair *rule = TD_NEW(in->cx, &in->arena, td_name_pair, 1);
+    if (!rule)
+        return EXHAUSTED;
+    *rule = (td_name_pair){format_text(in, "%s/*", b->call.verb), name};
+    for (size_t i = 0; i < TD_COUNT_OF(groups); i++)
+        if (strcmp(b->call.verb, groups[i].key) == 0)
+            rule->key = groups[i].value;
+    b->call.store = (td_name_map){rule, 1};
+    return DONE;
+}
+
+static status read_definition(builder *b, td_names *words)
+{
+    invocation *in = b->in;
+    input file;
+    if (b->call.graph)
+        return put_definition(in, &b->settings, NULL);
+    status outcome = open_program(in, words->items[0], &file);
+    if (outcome)
+        return outcome;
+    *words = (td_names){words->items + 1, words->count - 1};
+    outcome = put_definition(in, &b->settings, &file);
+    input_close(&file);
+    return outcome;
+}
+
+static status check_needs(const invocation *in)
+{
+    static const option_id needed[] = {OPTION_TANGENT, OPTION_COTANGENT, OPTION_WRT};
+    option_set accepts = in->command->accepts;
+    if (accepts & O(TANGENT))
+        accepts &= ~O(WRT);
+    for (const option_id *id = needed; id < needed + TD_COUNT_OF(needed); id++)
+        if (accepts >> *id & 1 && !option_value(in, *id))
+            return fail(USAGE, "%s needs --%s %s: %s", in->command->name, options[*id].name,
+                        options[*id].value, options[*id].help);
+    return DONE;
+}
+
+static status build_verb(builder *b)
+{
+    invocation *in = b->in;
+    td_names words = in->operands;
+    b->call = (tdc_call){.verb = in->command->name,
+                         .graph = option_value(in, OPTION_GRAPH),
+                         .wrt = option_names(in, OPTION_WRT),
+                         .of = option_value(in, OPTION_OF)};
+    td_name_pair *inputs = TD_NEW(in->cx, &in->arena, td_name_pair, words.count);
+    status outcome = inputs ? check_needs(in) : EXHAUSTED;
+    outcome = outcome ? outcome : read_definition(b, &words);
+    for (size_t i = 0; i < words.count && !outcome; i++)
+        if (!(inputs[i] = split(in, words.items[i])).key)
+            outcome = fail(USAGE,
+                           "\"%s\" is not NAME=VALUE; quote a program or a value that has "
+                           "spaces, and join names with commas",
+                           words.items[i]);
+    outcome = outcome ? outcome : read_store(b);
+    outcome =
+        outcome ? outcome : read_values(b, (td_name_map){inputs, words.count}, &b->call.inputs);
+    outcome = outcome ? outcome : read_directions(b, OPTION_TANGENT, &b->call.tangents);
+    return outcome ? outcome : read_directions(b, OPTION_COTANGENT, &b->call.cotangents);
+}
+
+static status build_op(builder *b)
+{
+    invocation *in = b->in;
+    td_names words = in->operands;
+    b->call = (tdc_call){.op = words.items[0], .into = option_value(in, OPTION_STORE)};
+    td_name_pair *inputs = TD_NEW(in->cx, &in->arena, td_name_pair, words.count);
+    size_t count = 0;
+    status outcome = inputs ? DONE : EXHAUSTED;
+    td_put_key(&b->settings, "attrs");
+    td_put_open(&b->settings, '{');
+    for (size_t i = 1; i < words.count && !outcome; i++) {
+        td_name_pair pair = split(in, words.items[i]);
+        if (pair.key)
+            outcome = put_word(in, &b->settings, pair);
+        else
+            inputs[count++] = pair;
+    }
+    td_put_close(&b->settings, '}');
+    return outcome ? outcome : read_values(b, (td_name_map){inputs, count}, &b->call.inputs);
+}
+
+static status detach(builder *b)
+{
+    invocation *in = b->in;
+    tdc_job job;
+    if (!tdc_submit(in->client, &b->call, &job))
+        return fail_request(in);
+    b->scratch.count = 0; /* the job may not have read them yet */
+    if (option_value(in, OPTION_JSON))
+        print_line("{\"id\":\"%s\"}", job.id);
+    else
+        print_line("%s", job.id);
+    return DONE;
+}
+
+/* What stores runs as a job, since that can be both retried and cancelled. */
+static status compute(builder *b, output *out)
+{
+    invocation *in = b->in;
+    b->call.format = out->format;
+    b->call.sink = output_sink(out);
+    tdc_reply *reply = option_value(in, OPTION_STORE) ? tdc_compute_as_job(in->client, &b->call)
+                                                      : tdc_compute(in->client, &b->call);
+    if (!reply)
+        return fail_request(in);
+    if (!out->format)
+        print_results(in, reply);
+    tdc_reply_free(reply);
+    return DONE;
+}
+
+static status check_destination(const invocation *in)
+{
+    if (option_value(in, OPTION_OUTPUT) && option_value(in, OPTION_DETACH))
+        return fail(USAGE, "with --detach, give --format now, and --output to `jobs wait`");
+    if (option_value(in, OPTION_OUTPUT) && option_value(in, OPTION_STORE) &&
+        in->command->run == call_op)
+        return fail(USAGE, "an op's result goes to --store or to --output, not both");
+    return DONE;
+}
+
+static status perform(invocation *in, status (*build)(builder *b))
+{
+    builder b = {in, .settings.cx = in->cx};
+    output out = {0};
+    bool detached = option_value(in, OPTION_DETACH);
+    status outcome = check_destination(in);
+    if (!outcome && !detached)
+        outcome = output_open(in, option_value(in, OPTION_OUTPUT), NULL, &out);
+    td_put_open(&b.settings, '{');
+    outcome = outcome ? outcome : put_settings(in, &b.settings);
+    outcome = outcome ? outcome : build(&b);
+    td_buffer_add(&b.settings, "}", 2);
+    b.call.settings = b.settings.data;
+    b.call.format = option_value(in, OPTION_JSON) ? "json" : option_value(in, OPTION_FORMAT);
+    if (!outcome)
+        outcome = td_failed(in->cx) ? EXHAUSTED : detached ? detach(&b) : compute(&b, &out);
+    outcome = output_close(&out, outcome);
+
+    interrupted = false; /* or the deletions would not be sent */
+    for (size_t i = 0; i < b.scratch.count && outcome != UNANSWERED; i++)
+        tdc_delete(in->client, b.scratch.items[i]);
+    td_free(b.scratch.items);
+    td_free(b.settings.data);
+    return outcome;
+}
+
+status call_verb(invocation *in)
+{
+    return perform(in, build_verb);
+}
+
+status call_op(invocation *in)
+{
+    return perform(in, build_op);
+}

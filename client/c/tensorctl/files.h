@@ -1,0 +1,53 @@
+/* Files on their way to and from the daemon. */
+#ifndef TD_CLIENT_C_TENSORCTL_FILES_H
+#define TD_CLIENT_C_TENSORCTL_FILES_H
+
+#include "client/c/tensorctl/ctl.h"
+
+/* The format that a file's extension stands for, seen through a last .gz, or NULL. */
+const char *format_of_path(const char *path);
+
+/* Zeroed is closed. */
+typedef struct input {
+    const char *path; /* NULL for text from the command line */
+    const char *data;
+    size_t size;
+    bool mapped;
+    td_buffer read;
+} input;
+
+/* "-" is standard input. */
+status input_open(invocation *in, const char *path, input *file);
+void input_close(input *file);
+
+/* Sends the file as the request's body, under the type that it seems to have, and with the
+ * conditions of --new and --if-version. NULL if that failed. */
+tdc_reply *send_file(invocation *in, tdc_request request, const input *file, const char *format);
+
+/* Reads the operand PROGRAM, which is text, a file, @FILE or "-". */
+status open_program(invocation *in, const char *operand, input *file);
+/* Sets in->program to its text. */
+status decode_program(invocation *in, const input *file);
+
+/* Where a reply goes as it came. A file appears whole or not at all. */
+typedef struct output {
+    const char *path;
+    const char *format; /* NULL if the reply is to be printed for people instead */
+    FILE *stream;
+    const char *target; /* what the unfinished file will replace, if there is one */
+    bool to_terminal;
+    td_buffer held; /* text for a terminal, to be made harmless */
+} output;
+
+/* Takes the format from --format, the path's extension or --json. `path` may be NULL or "-". */
+status output_open(invocation *in, const char *path, const char *fallback_format, output *out);
+tdc_sink output_sink(output *out);
+/* Keeps the file only if `so_far` is DONE. Returns the status from here on. */
+status output_close(output *out, status so_far);
+/* Safe in a signal handler. */
+void output_abandon(void);
+
+/* Sends the request with format= and the query of the options, and its reply to `out`. */
+status download(invocation *in, tdc_request request, output *out);
+
+#endif

@@ -1,0 +1,111 @@
+/* The commands on stored graphs. */
+#include <string.h>
+
+#include "client/c/tensorctl/files.h"
+#include "client/c/tensorctl/replies.h"
+#include "client/c/tensorctl/settings.h"
+#include "proto/json/write.h"
+
+#define GRAPH "/v1/graphs/{}"
+
+static void describe_graph(invocation *in, json_t *root)
+{
+    const char *names = text_at(in, root, "free");
+    print_line("stored graph %s%s%s", in->operands.items[0], *names ? ", with the free names " : "",
+               names);
+}
+
+static status put_model(invocation *in, const input *file)
+{
+    if (option_value(in, OPTION_OUTPUTS) || option_value(in, OPTION_BIND))
+        return fail(USAGE, "an ONNX model brings its own outputs and bindings");
+    /* A second one would find the weights of the first in its way. */
+    tdc_request request = {"PUT", GRAPH, in->operands.items[0], .repeat = TDC_NEVER};
+    request.query = option_query(in, (td_name_map)TDC_PAIRS({"format", "onnx"}));
+    return confirm(in, send_file(in, request, file, "onnx"), describe_graph);
+}
+
+static status put_program(invocation *in, const input *file)
+{
+    td_buffer json = {.cx = in->cx};
+    td_put_open(&json, '{');
+    status outcome = put_definition(in, &json, file);
+    td_put_close(&json, '}');
+    if (!outcome) {
+        tdc_request request = {"PUT", GRAPH, .name = in->operands.items[0]};
+        input body = {.data = json.data, .size = json.size};
+        outcome = confirm(in, send_file(in, request, &body, NULL), describe_graph);
+    }
+    td_free(json.data);
+    return outcome;
+}
+
+status put_graph(invocation *in)
+{
+    input file;
+    status outcome = open_program(in, in->operands.items[1], &file);
+    if (outcome)
+        return outcome;
+    const char *format = option_value(in, OPTION_FORMAT);
+    format = format ? format : format_of_path(file.path);
+    outcome = format && strcmp(format, "onnx") == 0 ? put_model(in, &file) : put_program(in, &file);
+    input_close(&file);
+    return outcome;
+}
+
+/* What is not in the program's text goes in comments, so the whole still reads as a program. */
+static void print_definition(invocation *in, json_t *root)
+{
+    const char *program = text_at(in, root, "program"), *key;
+    json_t *bound = json_object_get(root, "bind"), *signature = json_object_get(root, "signature");
+    json_t *stored;
+    size_t length = strlen(program);
+    if (!length) {
+        progress_clear();
+        json_dumpf(root, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+        putchar('\n');
+        return;
+    }
+    if (json_object_get(root, "outputs"))
+        print_line("# outputs: %s", text_at(in, root, "outputs"));
+    json_object_foreach(bound, key, stored)
+        print_line("# bind: %s=%s", key, text_at(in, bound, key));
+    for (size_t i = 0; i < json_array_size(signature); i++)
+        print_line("# signature: %s %s", text_at(in, json_array_get(signature, i), "name"),
+                   type_text(in, json_array_get(signature, i)));
+    show_lines(stdout, program, length - (program[length - 1] == '\n'));
+    putchar('\n');
+}
+
+status get_graph(invocation *in)
+{
+    tdc_request request = {.path = GRAPH, .name = in->operands.items[0]};
+    const char *path = option_value(in, OPTION_OUTPUT);
+    output out;
+    status outcome = output_open(in, path, path ? "json" : NULL, &out);
+    if (outcome)
+        return outcome;
+    return out.format ? download(in, request, &out)
+                      : present(in, tdc_send(in->client, &request), print_definition);
+}
+
+static void add_graph_row(table *t, json_t *entry)
+{
+    invocation *in = t->in;
+    table_add(t, (const char *[]){
+                     text_at(in, entry, "name"), text_at(in, entry, "version"),
+                     text_at(in, entry, "outputs"),
+                     text_at(in, entry, json_object_get(entry, "damage") ? "damage" : "free")});
+}
+
+status list_graphs(invocation *in)
+{
+    listing l = {"graphs", tdc_list_graphs, add_graph_row, .rows = {in, .columns = 4}};
+    table_add(&l.rows, (const char *[]){"NAME", "VERSION", "OUTPUTS", "FREE NAMES"});
+    return print_listing(&l, "No graphs yet. Store one with: tensorctl graph put f 'sum(x * x)'");
+}
+
+status remove_graphs(invocation *in)
+{
+    return remove_each(in, GRAPH);
+}

@@ -1,0 +1,166 @@
+/* Errors: their words, their place in the program, and their exit status. */
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/c/tensorctl/terminal.h"
+
+enum {
+    CONTEXT_BYTES = 60 /* of a long line, on each side of the place */
+};
+
+status fail(status code, const char *format, ...)
+{
+    char message[2048];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    progress_clear();
+    fflush(stdout);
+    fputs("tensorctl: ", stderr);
+    show(stderr, message);
+    fputc('\n', stderr);
+    return code;
+}
+
+static status status_of(tdc_fault fault, td_code code)
+{
+    if (fault == TDC_UNREACHABLE)
+        return UNREACHABLE;
+    if (fault == TDC_UNANSWERED)
+        return UNANSWERED;
+    switch (td_code_status(code)) {
+    case 401:
+    case 403:
+        return DENIED;
+    case 404:
+        return MISSING;
+    case 409:
+    case 412:
+        return CONFLICT;
+    case 503:
+    case 504:
+    case 507:
+        return EXHAUSTED;
+    default:
+        return fault == TDC_LOCAL ? USAGE : REFUSED;
+    }
+}
+
+/* The daemon's `header=` is --header= here. */
+static const char *in_our_terms(invocation *in, const char *message)
+{
+    for (option_id id = 0; id < OPTION_COUNT; id++) {
+        const char *word = format_text(in, " %s=", options[id].name), *found;
+        if (!options[id].is_query || !(in->command->accepts >> id & 1))
+            continue;
+        while (!td_failed(in->cx) && (found = strstr(message, word)))
+            message = format_text(in, "%.*s --%s", (int)(found - message), message, found + 1);
+    }
+    return message;
+}
+
+static const char *step_back(const char *start, const char *at)
+{
+    while (at > start && (*at & 0xc0) == 0x80)
+        at--;
+    return at;
+}
+
+static void show_place(invocation *in, const char *text, long line, long column)
+{
+    for (long number = 1; number < line; number++) {
+        if (!(text = strchr(text, '\n')))
+            return;
+        text++;
+    }
+    const char *end = text + strcspn(text, "\r\n"), *at = text;
+    for (; column > 1 && at < end; column--)
+        while (++at < end && (*at & 0xc0) == 0x80)
+            ;
+    const char *from = at - text > CONTEXT_BYTES ? step_back(text, at - CONTEXT_BYTES) : text;
+    const char *to = end - at > CONTEXT_BYTES ? step_back(text, at + CONTEXT_BYTES) : end;
+    char *excerpt = td_arena_text(in->cx, &in->arena, from, (size_t)(to - from));
+    if (!excerpt)
+        return;
+    for (char *tab; (tab = strchr(excerpt, '\t'));)
+        *tab = ' ';
+    const char *cut = from > text ? "..." : "";
+    int margin = fprintf(stderr, "%4ld | ", line) - 3;
+    fputs(cut, stderr);
+    show(stderr, excerpt);
+    fprintf(stderr, "%s\n%*s | %*s^\n", to < end ? "..." : "", margin, "",
+            (int)strlen(cut) + shown_width(excerpt, (size_t)(at - from)), "");
+}
+
+static const char *fetch_program(invocation *in, const char *graph)
+{
+    tdc_reply *reply = tdc_send(in->client, &(tdc_request){.path = "/v1/graphs/{}", .name = graph});
+    json_t *root =
+        reply && reply->json ? json_loads(reply->json, JSON_DECODE_INT_AS_REAL, NULL) : NULL;
+    const char *program = json_string_value(json_object_get(root, "program"));
+    program = program ? format_text(in, "%s", program) : NULL;
+    json_decref(root);
+    tdc_reply_free(reply);
+    return program;
+}
+
+static const char *advice_for(const invocation *in, tdc_fault fault, const td_error *error)
+{
+    if (fault == TDC_UNREACHABLE && strstr(error->message, "certificate"))
+        return "To trust a certificate of your own, give --ca-file or set TENSORD_CA_FILE.";
+    if (fault == TDC_UNREACHABLE && !option_value(in, OPTION_URL))
+        return "Start a daemon with `tensord`, or set TENSORD_URL to where one is.";
+    if (fault == TDC_REFUSED && error->code == TD_UNAUTHORIZED)
+        return "Set TENSORD_TOKEN to one of the daemon's tokens.";
+    return NULL;
+}
+
+static void report_as_json(const td_error *error, status code)
+{
+    const char *name = code == UNREACHABLE  ? "unreachable"
+                       : code == UNANSWERED ? "unanswered"
+                                            : td_code_name(error->code);
+    json_t *root =
+        json_pack("{s:{s:s, s:o*, s:o*}}", "error", "code", name, "message",
+                  json_string(error->message), "at", *error->at ? json_string(error->at) : NULL);
+    progress_clear();
+    json_dumpf(root, stderr, JSON_COMPACT | JSON_ENSURE_ASCII);
+    fputc('\n', stderr);
+    json_decref(root);
+}
+
+status fail_request(invocation *in)
+{
+    if (td_failed(in->cx))
+        return EXHAUSTED; /* nothing was sent, and main says why */
+    td_error error = *tdc_error(in->client);
+    tdc_fault fault = tdc_error_fault(in->client);
+    status code = status_of(fault, error.code);
+    if (fault == TDC_LOCAL && error.code == TD_STORAGE_FAILED)
+        return BAD_FILE; /* the sink has said why */
+    if (error.code == TD_CANCELLED && interrupted)
+        return fail(INTERRUPTED, "interrupted%s",
+                    fault == TDC_REFUSED ? "; the job is cancelled" : "");
+    if (option_value(in, OPTION_JSON)) {
+        report_as_json(&error, code);
+        return code;
+    }
+    char *rest = error.at;
+    long line = strncmp(rest, "program:", 8) == 0 ? strtol(rest + 8, &rest, 10) : 0;
+    long column = line && *rest == ':' ? strtol(rest + 1, &rest, 10) : 0;
+    const char *graph = option_value(in, OPTION_GRAPH), *at = error.at;
+    const char *program = !column ? NULL : graph ? fetch_program(in, graph) : in->program;
+    if (program)
+        at = in->program_file ? format_text(in, "%s:%ld:%ld", in->program_file, line, column) : "";
+    else if (strncmp(at, "body:", 5) == 0)
+        at = ""; /* the message has the line and the column */
+    at = in->subject ? in->subject : at;
+    fail(code, "%s%s%s", at, *at ? ": " : "", in_our_terms(in, error.message));
+    if (program)
+        show_place(in, program, line, column);
+    if (advice_for(in, fault, &error))
+        fprintf(stderr, "%s\n", advice_for(in, fault, &error));
+    return code;
+}
