@@ -1,7 +1,6 @@
 /* Takes a gradient with the library alone: no daemon, and no header but the public one. */
 #include <stdio.h>
-
-#include "core/tensord.h"
+#include <tensord.h>
 
 static void print(const char *label, const td_tensor *tensor)
 {

@@ -6,7 +6,7 @@ test-api: $(BUILD)/tensord $(BUILD)/tests/gradient ## run the API tests (PYTEST_
 
 # The library's example sees a copy of the public header, and no other.
 $(BUILD)/tests/gradient: client/examples/gradient.c core/tensord.h $(BUILD)/libtensord.a
-	install -D -m 644 core/tensord.h $(@D)/include/core/tensord.h
+	install -D -m 644 core/tensord.h $(@D)/include/tensord.h
 	$(LINK) -std=c11 -pedantic $(WARNINGS) -I$(@D)/include -o $@ $< $(BUILD)/libtensord.a $(CORE_LIBS)
 
 # It checks /metrics. Older releases have it in the server's package, which would start a service.
