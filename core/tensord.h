@@ -280,6 +280,9 @@ typedef struct td_call {
     td_names wrt;          /* free names; `*` is a wildcard over the float ones */
     td_tensors tangents;   /* by free name */
     td_tensors cotangents; /* by named value */
+    /* Optional. `of` then stands for the sum of its elements times these, which may have any shape
+     * with as many elements. The name is for errors. */
+    td_named weights;
     bool seeded;
     uint64_t seed;
     bool training;

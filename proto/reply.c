@@ -6,12 +6,12 @@
 #include "core/base/arith.h"
 #include "core/ops/catalogue.h"
 #include "core/tensor/shape.h"
+#include "proto/json/data.h"
 #include "proto/json/tensor.h"
 #include "proto/json/write.h"
 #include "proto/text/number.h"
 
-/* Rough costs on one core, for each byte that td_elements_size allows. */
-#define DATA_NANOSECONDS 2.0
+/* As TD_DATA_NANOSECONDS. */
 #define BASE64_NANOSECONDS 0.4
 
 static bool is_json(td_encoding encoding)
@@ -110,7 +110,7 @@ double td_answer_cost(const td_answer *answer, td_encoding encoding)
 {
     if (is_json(encoding))
         return (double)json_size(answer, encoding.base64) *
-               (encoding.base64 ? BASE64_NANOSECONDS : DATA_NANOSECONDS);
+               (encoding.base64 ? BASE64_NANOSECONDS : TD_DATA_NANOSECONDS);
     double count = 0;
     for (size_t i = 0; i < answer->results.count; i++)
         if (is_sent(answer, i))

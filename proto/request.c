@@ -474,6 +474,7 @@ void td_request_fini(td_request *request)
     drop(request->call.inputs);
     drop(request->call.tangents);
     drop(request->call.cotangents);
+    td_tensor_unref(request->call.weights.tensor);
     td_program_unref(request->call.program);
     td_arena_fini(&request->arena);
     *request = (td_request){0};

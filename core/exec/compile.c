@@ -1,6 +1,8 @@
 /* The verbs as graphs, and the way from a graph to its plans. */
 #include "core/exec/compile.h"
 
+#include <inttypes.h>
+
 #include "core/autodiff/autodiff.h"
 #include "core/base/arith.h"
 #include "core/base/runtime.h"
@@ -64,6 +66,20 @@ static td_vals floats_of(compiler *c, const td_picks *picks, const char *key)
     return values;
 }
 
+static td_val weigh(compiler *c, td_val of, const char *name)
+{
+    td_builder *b = c->b;
+    if (td_broken(b))
+        return of;
+    td_val weights = c->inputs[c->q->operand_count - 2];
+    if (td_count(weights) != td_count(of))
+        td_reject(b, TD_SHAPE_MISMATCH,
+                  "\"%.255s\" has length %" PRId64 ", but \"%.255s\" has %" PRId64 " elements",
+                  c->q->weights, td_count(weights), name, td_count(of));
+    td_val terms = td_mul(b, of, td_reshape(b, td_cast(b, weights, of->dtype), of->shape));
+    return td_sum(b, terms, td_axes_all(td_rank(terms)));
+}
+
 static td_val value_to_differentiate(compiler *c)
 {
     td_pick pick = c->q->of;
@@ -74,6 +90,8 @@ static td_val value_to_differentiate(compiler *c)
         of = td_value_of(&c->program, pick.expr);
     }
     need_float(c, of, pick.name, "of");
+    if (c->q->weights)
+        return weigh(c, of, pick.name);
     if (c->q->verb != TD_JACOBIAN && td_count(of) != 1) {
         td_reject(
             c->b, TD_SHAPE_MISMATCH,

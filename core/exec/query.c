@@ -89,6 +89,15 @@ static bool take_directions(td_ctx *cx, td_query *q, td_tensors given)
     return placed(cx, key, NULL);
 }
 
+static bool take_weights(td_ctx *cx, td_query *q, td_named weights)
+{
+    if (!q->weights)
+        return true;
+    q->operands[q->operand_count - 2] = td_tensor_ref(weights.tensor);
+    return weights.tensor->data ||
+           td_fail(cx, TD_BAD_TENSOR, "\"%.255s\" has a shape but no data", q->weights);
+}
+
 static bool pick_updates(td_ctx *cx, td_query *q, td_name_map update)
 {
     for (size_t i = 0; q->verb == TD_TRAIN && i < update.count; i++) {
@@ -292,7 +301,9 @@ bool td_query_init(td_ctx *cx, td_query *q, const td_call *call)
     if (!(q->program = td_program_link(cx, call->program, call->scope)))
         return false;
     size_t exprs = q->program->exprs.count, frees = q->program->frees.count;
-    size_t operands = frees + directions_of(call).count + 1;
+    if (takes_of(q->verb) && call->weights.tensor)
+        q->weights = call->weights.name ? call->weights.name : "weights";
+    size_t operands = frees + directions_of(call).count + (q->weights ? 1 : 0) + 1;
     if (!(q->needed = td_alloc_zeroed(cx, exprs + 2 * frees, sizeof(bool))) ||
         !(q->operands = td_alloc_zeroed(cx, operands, sizeof(td_tensor *))))
         return false;
@@ -304,8 +315,8 @@ bool td_query_init(td_ctx *cx, td_query *q, const td_call *call)
     if (!placed(cx, "of", NULL) || !take_inputs(cx, q, call->inputs) ||
         !pick_outputs(cx, q,
                       call->outputs.items ? call->outputs : td_program_outputs(q->program)) ||
-        !take_directions(cx, q, directions_of(call)) || !pick_updates(cx, q, call->train.update) ||
-        !mark_wrt(cx, q, wrt, wanted))
+        !take_directions(cx, q, directions_of(call)) || !take_weights(cx, q, call->weights) ||
+        !pick_updates(cx, q, call->train.update) || !mark_wrt(cx, q, wrt, wanted))
         return false;
     td_mark_needed(q->program, q->needed);
     bool *spare_needs = look_for_spare(cx, q, call, wanted);

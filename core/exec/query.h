@@ -21,8 +21,10 @@ typedef struct td_query {
     td_pick of;
     td_pick spare_of; /* if set, it stands in for an `of` that turns out not to be a float scalar */
     bool *needed;     /* by expression */
+    const char *weights; /* their name, if `of` has any */
 
-    /* The plan's inputs, each a reference or NULL: the free names, the directions, and the seed. */
+    /* The plan's inputs, each a reference or NULL: the free names, the directions, any weights, and
+     * the seed. */
     td_tensor **operands;
     size_t operand_count;
 } td_query;

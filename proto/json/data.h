@@ -11,5 +11,7 @@ td_tensor *td_data_read(td_json data, const td_dtype *dtype);
 void td_put_data(td_buffer *out, const td_tensor *tensor);
 /* The most bytes that td_put_data can write. */
 size_t td_data_size(td_dtype dtype, const td_shape *shape);
+/* The rough cost of writing on one core, for each of those bytes. */
+#define TD_DATA_NANOSECONDS 2.0
 
 #endif

@@ -279,7 +279,8 @@ static bool refuse_key(td_ctx *cx, const char *what, td_names keys, const char *
     return td_fail_under(cx, "%s", key);
 }
 
-bool td_json_fields(td_json object, const char *what, td_names keys, td_json *fields)
+/* With no `what`, other keys are allowed. */
+static bool find_fields(td_json object, const char *what, td_names keys, td_json *fields)
 {
     size_t count;
     memset(fields, 0, keys.count * sizeof *fields);
@@ -290,11 +291,24 @@ bool td_json_fields(td_json object, const char *what, td_names keys, td_json *fi
         while (i < keys.count &&
                (!keys.items[i] || *keys.items[i] != *m.key || strcmp(keys.items[i], m.key) != 0))
             i++;
-        if (i == keys.count)
+        if (i < keys.count)
+            fields[i] = m.value;
+        else if (what)
             return refuse_key(object.document->cx, what, keys, m.key);
-        fields[i] = m.value;
+        else if (!td_json_check(m.value))
+            return false;
     }
     return true;
+}
+
+bool td_json_fields(td_json object, const char *what, td_names keys, td_json *fields)
+{
+    return find_fields(object, what, keys, fields);
+}
+
+bool td_json_known_fields(td_json object, td_names keys, td_json *fields)
+{
+    return find_fields(object, NULL, keys, fields);
 }
 
 /* ---- Writing again ---- */

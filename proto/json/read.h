@@ -59,6 +59,8 @@ bool td_json_next(td_member *member);
 /* Sets fields[i] to the member called keys.items[i], or to absent. Refuses any other key, offering
  * the nearest; `what` ("a node") is for that message. A NULL among the keys is passed over. */
 bool td_json_fields(td_json object, const char *what, td_names keys, td_json *fields);
+/* The same, but any other key only has its grammar checked. */
+bool td_json_known_fields(td_json object, td_names keys, td_json *fields);
 
 /* Checks the grammar that parsing left unchecked. */
 bool td_json_check(td_json value);

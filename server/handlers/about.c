@@ -6,6 +6,7 @@
 #include "proto/json/write.h"
 #include "proto/reply.h"
 #include "server/connections.h"
+#include "server/handlers/common.h"
 #include "server/handlers/handlers.h"
 #include "server/jobs/jobs.h"
 #include "server/jobs/keys.h"
@@ -131,9 +132,7 @@ bool daemon_health(request *rq)
 
 bool daemon_readiness(request *rq)
 {
-    if (atomic_load(&rq->service->draining))
-        return td_fail(&rq->cx, TD_OVERLOADED, "the daemon is shutting down");
-    return daemon_health(rq);
+    return check_readiness(rq) && daemon_health(rq);
 }
 
 bool ops_list(request *rq)

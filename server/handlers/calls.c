@@ -27,14 +27,9 @@ static td_answer answer_of(const call *c)
 #define MILLISECONDS "%" PRIu64 ".%03" PRIu64
 #define IN_MILLISECONDS(nanoseconds) (nanoseconds) / 1000000, (nanoseconds) / 1000 % 1000
 
-bool call_reply(request *rq, const td_answer *answer)
+static bool add_timing(request *rq)
 {
-    call *c = rq->state;
-    for (size_t i = 0, at = 0; at < c->stored.count; i++)
-        if (c->placements[i].name)
-            c->placements[i].version = rq->commit.changes.items[at++].item->version;
-    rq->reply.status = 200;
-    rq->reply.media_type = td_answer_write(&rq->reply.payload, answer, c->encoding);
+    const call *c = rq->state;
     return reply_add_header(rq, "Server-Timing",
                             "queue;dur=" MILLISECONDS ", plan;dur=" MILLISECONDS
                             ", compute;dur=" MILLISECONDS,
@@ -42,11 +37,27 @@ bool call_reply(request *rq, const td_answer *answer)
                             IN_MILLISECONDS(c->work.computing));
 }
 
+static bool write_answer(request *rq, const td_answer *answer)
+{
+    call *c = rq->state;
+    for (size_t i = 0, at = 0; at < c->stored.count; i++)
+        if (c->placements[i].name)
+            c->placements[i].version = rq->commit.changes.items[at++].item->version;
+    rq->reply.status = 200;
+    rq->reply.media_type = td_answer_write(&rq->reply.payload, answer, c->encoding);
+    return !td_failed(&rq->cx);
+}
+
+bool call_reply(request *rq, const td_answer *answer)
+{
+    return write_answer(rq, answer) && add_timing(rq);
+}
+
 static bool answer(request *rq)
 {
+    const call *c = rq->state;
     attempt_repeatable(rq);
-    td_answer whole = answer_of(rq->state);
-    return call_reply(rq, &whole);
+    return c->front->write(rq) && add_timing(rq);
 }
 
 static bool put_result(request *rq, const td_result *result, const char *name)
@@ -106,11 +117,11 @@ static bool check(request *rq)
     if (c->what.store_count && !call_place_results(rq, td_eval_results(c->work.eval)))
         return false;
     td_answer planned = answer_of(c);
-    if (!td_answer_check(&rq->cx, &planned, c->encoding))
+    double writing;
+    if (!c->front->check(rq, &planned, &writing))
         return false;
     if (!stores_over_an_input(c) || claim_is_for(&rq->claim, c->stored))
-        return compute_run(rq, td_answer_cost(&planned, c->encoding),
-                           c->stored.count ? store_results : answer);
+        return compute_run(rq, writing, c->stored.count ? store_results : answer);
     if (!request_take_turn(rq, c->stored))
         return false;
     td_eval_free(c->work.eval);
@@ -141,6 +152,35 @@ static void shorten_deadline(request *rq, uint64_t milliseconds)
 static bool decode(request *rq)
 {
     call *c = rq->state;
+    if (c->front->read(rq) && c->what.store_count)
+        access_may_store(rq);
+    request_drop_body(rq);
+    shorten_deadline(rq, c->what.timeout_ms);
+    return request_then(rq, LANE_IO, c->bind);
+}
+
+static call *give_front(request *rq, call *c, const front *f)
+{
+    if (c) {
+        c->front = f;
+        request_then(rq, lane_for_body(&rq->body), decode);
+    }
+    return c;
+}
+
+call *call_begin(request *rq, size_t size, const front *f)
+{
+    call *c = request_keep(rq, size, call_fini);
+    if (c)
+        c->bind = bind_inputs;
+    return give_front(rq, c, f);
+}
+
+/* ---- The native front ---- */
+
+static bool read_native(request *rq)
+{
+    call *c = rq->state;
     td_ctx *cx = &rq->cx;
     const td_format *format =
         td_format_of_body(cx, NULL, rq->headers[HEADER_CONTENT_TYPE], &rq->body, false);
@@ -149,28 +189,30 @@ static bool decode(request *rq)
     else if (format)
         td_request_read_verb(cx, rq->verb, c->graph ? c->graph->program : NULL, format, &rq->body,
                              &c->what);
-    if (c->what.store_count)
-        access_may_store(rq);
-    request_drop_body(rq);
-    shorten_deadline(rq, c->what.timeout_ms);
-    return request_then(rq, LANE_IO, c->bind);
+    return !td_failed(cx);
 }
 
-static call *keep(request *rq)
+static bool check_native(request *rq, const td_answer *planned, double *cost)
 {
-    call *c = request_keep(rq, sizeof *c, call_fini);
-    if (c)
-        c->bind = bind_inputs;
-    return c;
+    const call *c = rq->state;
+    *cost = td_answer_cost(planned, c->encoding);
+    return td_answer_check(&rq->cx, planned, c->encoding);
+}
+
+static bool write_native(request *rq)
+{
+    td_answer whole = answer_of(rq->state);
+    return write_answer(rq, &whole);
 }
 
 static call *begin(request *rq, bool is_op)
 {
-    call *c = !is_op && rq->verb == TD_TRAIN ? train_keep(rq) : keep(rq);
+    static const front native = {read_native, check_native, write_native};
+    call *c = !is_op && rq->verb == TD_TRAIN ? give_front(rq, train_keep(rq), &native)
+                                             : call_begin(rq, sizeof *c, &native);
     if (!c || !read_encoding(rq, is_op ? TD_ONE : TD_SEVERAL, &c->encoding))
         return NULL;
     c->is_op = is_op;
-    request_then(rq, lane_for_body(&rq->body), decode);
     return c;
 }
 

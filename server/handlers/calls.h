@@ -1,4 +1,4 @@
-/* What `train` shares with the ops and the other verbs: its decoding, `store`, and the reply. */
+/* The way of a call, and what `train` and the other protocols share of it. */
 #ifndef SERVER_HANDLERS_CALLS_H
 #define SERVER_HANDLERS_CALLS_H
 
@@ -6,9 +6,18 @@
 #include "server/handlers/compute.h"
 #include "server/handlers/pins.h"
 
+/* A protocol's two ends of a call. All that lies between is the same for every protocol. */
+typedef struct front {
+    step *read; /* the body, into `what` */
+    /* Refuses planned results that cannot be sent. `cost` is a guess of `write`'s nanoseconds. */
+    bool (*check)(request *rq, const td_answer *planned, double *cost);
+    step *write;
+} front;
+
 /* The state of the request, or the first member of that. */
 typedef struct call {
     computation work;
+    const front *front;
     item *graph; /* the stored one that is called, or NULL */
     bool is_op;
     td_request what;
@@ -19,6 +28,8 @@ typedef struct call {
     td_names stored; /* the names in `placements` */
 } call;
 
+/* Ends a route's first step. Makes the state, which has `size` bytes and starts with the call. */
+call *call_begin(request *rq, size_t size, const front *f);
 void call_fini(void *state);
 
 /* Sets `placements` and `stored` for the planned results. */

@@ -95,14 +95,19 @@ bool read_upload(request *rq, td_arity arity, const td_tensor *like, td_bundle *
     return !td_failed(cx);
 }
 
-item *pin_named(request *rq, shelf on)
+item *pin_item(request *rq, shelf on, const char *name)
 {
     snapshot snap = request_snapshot(rq);
-    item *it = snapshot_need(&rq->cx, &snap, on, rq->name);
+    item *it = snapshot_need(&rq->cx, &snap, on, name);
     if (it)
         item_ref(it);
     snapshot_fini(&snap);
     return it;
+}
+
+item *pin_named(request *rq, shelf on)
+{
+    return pin_item(rq, on, rq->name);
 }
 
 static bool add_etag(request *rq, const item *it)
@@ -143,6 +148,12 @@ bool reply_to_tensor_put(request *rq)
     td_description description = describe(it);
     td_put_upload(&rq->reply.payload.text, &description, rq->reply.notes);
     return !td_failed(&rq->cx);
+}
+
+bool check_readiness(request *rq)
+{
+    return !atomic_load(&rq->service->draining) ||
+           td_fail(&rq->cx, TD_OVERLOADED, "the daemon is shutting down");
 }
 
 td_description describe(const item *it)

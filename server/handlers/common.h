@@ -16,7 +16,9 @@ lane lane_for_upload(const request *rq, bool like);
  * Every entry comes out with a tensor. With `like`, they have its dtype. */
 bool read_upload(request *rq, td_arity arity, const td_tensor *like, td_bundle *bundle);
 
-/* A new reference to what the path names, as it is now. Fails with TD_NOT_FOUND. */
+/* A new reference to what has that name now. Fails with TD_NOT_FOUND. */
+item *pin_item(request *rq, shelf on, const char *name);
+/* The same for the name in the path. */
 item *pin_named(request *rq, shelf on);
 /* For a read. False if that settles the reply: with a 304, or with an error. */
 bool is_wanted(request *rq, const item *it);
@@ -25,6 +27,9 @@ bool delete_named(request *rq, shelf on);
 const item *reply_to_put(request *rq);
 /* The same for a tensor, with its description as the body. */
 step reply_to_tensor_put;
+
+/* Fails while the daemon drains. */
+bool check_readiness(request *rq);
 
 td_description describe(const item *it);
 void put_description(td_buffer *out, const item *it);

@@ -50,21 +50,29 @@ static bool pin_references(td_ctx *cx, pins *p, td_request *what)
     return !td_failed(cx);
 }
 
-static bool start_binding(request *rq, pins *p, td_request *what)
+const td_scope *pins_open(request *rq, pins *p)
 {
     pins_fini(p);
-    *p = (pins){rq,
-                {p, pin_tensors, find_graph, list_tensors},
-                request_snapshot(rq),
-                .remember = what->store_count > 0 || what->call.verb == TD_TRAIN};
-    what->call.scope = &p->scope;
+    *p = (pins){rq, {p, pin_tensors, find_graph, list_tensors}, .snapshot = request_snapshot(rq)};
+    return &p->scope;
+}
+
+void pins_close(pins *p)
+{
+    snapshot_fini(&p->snapshot);
+}
+
+static bool start_binding(request *rq, pins *p, td_request *what)
+{
+    what->call.scope = pins_open(rq, p);
+    p->remember = what->store_count > 0 || what->call.verb == TD_TRAIN;
     return pin_references(&rq->cx, p, what);
 }
 
 /* Returns `bound`, which is NULL if binding failed. */
 static void *end_binding(pins *p, td_request *what, void *bound)
 {
-    snapshot_fini(&p->snapshot);
+    pins_close(p);
     if (!bound && p->needs_pool) {
         td_ctx_clear(&p->request->cx);
         pins_release(what);

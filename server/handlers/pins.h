@@ -16,6 +16,10 @@ typedef struct pins {
     bool needs_pool;
 } pins;
 
+/* The store as it is now, for a step on the pool that binds no request. */
+const td_scope *pins_open(request *rq, pins *p);
+void pins_close(pins *p);
+
 /* td_eval_new on the store as it is now. It may be repeated after pins_release.
  *
  * Linking other graphs in can take long, so on the I/O thread a program that needs one gives NULL
