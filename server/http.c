@@ -103,10 +103,8 @@ static struct MHD_Response *borrow(const void *data, size_t size)
 
 static enum MHD_Result send_no_memory(exchange *x)
 {
-    static const char body[] =
-        "{\"error\":{\"code\":\"overloaded\","
-        "\"message\":\"other requests hold all the memory (--max-memory)\"}}";
-    struct MHD_Response *response = borrow(body, sizeof body - 1);
+    const char *body = protocol_no_memory(router_protocol(x->visit.path));
+    struct MHD_Response *response = borrow(body, strlen(body));
     if (response) {
         MHD_add_response_header(response, "Content-Type", "application/json");
         MHD_add_response_header(response, "Retry-After", "1");

@@ -43,10 +43,12 @@ request *request_fork(request *rq)
         return NULL;
     }
     twin->route = rq->route;
+    twin->protocol = rq->protocol;
     twin->verb = rq->verb;
     twin->quota = rq->quota;
     twin->read_only = rq->read_only;
     twin->name = copy_text(cx, &twin->arena, rq->name);
+    twin->version = copy_text(cx, &twin->arena, rq->version);
     twin->workspace = copy_text(cx, &twin->arena, rq->workspace);
     for (int id = 0; id < HEADER_COUNT; id++)
         twin->headers[id] = copy_text(cx, &twin->arena, rq->headers[id]);
@@ -329,7 +331,8 @@ static void reply_with_error(request *rq)
     td_error error = cx->error;
     td_ctx_clear(cx);
     td_payload_fini(&rq->reply.payload);
-    td_put_error(reply_json(rq, td_code_status(error.code)), &error);
+    td_buffer *out = reply_json(rq, 0);
+    rq->reply.status = protocol_put_error(rq->protocol, out, &error);
     rq->reply.code = error.code;
     if (error.code == TD_OVERLOADED)
         reply_add_header(rq, "Retry-After", "1");

@@ -11,24 +11,26 @@
 #include "core/base/tab.h"
 #include "proto/payload.h"
 #include "server/progress.h"
+#include "server/protocol.h"
 #include "server/service.h"
 
 /* The headers that are read. A repeated one is joined with commas. */
-#define HEADERS(X)                                       \
-    X(ACCEPT, "Accept")                                  \
-    X(AUTHORIZATION, "Authorization")                    \
-    X(CONTENT_ENCODING, "Content-Encoding")              \
-    X(CONTENT_LENGTH, "Content-Length")                  \
-    X(CONTENT_TYPE, "Content-Type")                      \
-    X(EXPECT, "Expect")                                  \
-    X(HOST, "Host")                                      \
-    X(IDEMPOTENCY_KEY, "Idempotency-Key")                \
-    X(IF_MATCH, "If-Match")                              \
-    X(IF_NONE_MATCH, "If-None-Match")                    \
-    X(ORIGIN, "Origin")                                  \
-    X(PREFER, "Prefer")                                  \
-    X(PREFLIGHT_METHOD, "Access-Control-Request-Method") \
-    X(TRANSFER_ENCODING, "Transfer-Encoding")            \
+#define HEADERS(X)                                         \
+    X(ACCEPT, "Accept")                                    \
+    X(AUTHORIZATION, "Authorization")                      \
+    X(CONTENT_ENCODING, "Content-Encoding")                \
+    X(CONTENT_LENGTH, "Content-Length")                    \
+    X(CONTENT_TYPE, "Content-Type")                        \
+    X(EXPECT, "Expect")                                    \
+    X(HOST, "Host")                                        \
+    X(IDEMPOTENCY_KEY, "Idempotency-Key")                  \
+    X(IF_MATCH, "If-Match")                                \
+    X(IF_NONE_MATCH, "If-None-Match")                      \
+    X(INFERENCE_LENGTH, "Inference-Header-Content-Length") \
+    X(ORIGIN, "Origin")                                    \
+    X(PREFER, "Prefer")                                    \
+    X(PREFLIGHT_METHOD, "Access-Control-Request-Method")   \
+    X(TRANSFER_ENCODING, "Transfer-Encoding")              \
     X(WORKSPACE, "Tensord-Workspace")
 
 /* Every query parameter. A route lists those that it takes. */
@@ -113,8 +115,10 @@ struct request {
 
     /* What was asked. All text is decoded, and NULL if it was not given. See request_fork. */
     const struct route *route;
-    const char *name; /* the path's {name} */
-    td_verb verb;     /* and its {verb} */
+    protocol protocol;   /* of the path, even if no route takes it */
+    const char *name;    /* the path's {name} */
+    const char *version; /* its {version} */
+    td_verb verb;        /* and its {verb} */
     const char *headers[HEADER_COUNT];
     const char *query[QUERY_COUNT];
     const char *workspace;

@@ -17,6 +17,8 @@
 #define UPLOAD (Q(FORMAT) | Q(DTYPE) | Q(SHAPE) | CSV)
 #define DOWNLOAD (Q(FORMAT) | Q(ENCODING))
 #define PAGE (Q(PREFIX) | Q(LIMIT) | Q(AFTER))
+#define UMBRIDGE .protocol = PROTOCOL_UMBRIDGE
+#define OIP .protocol = PROTOCOL_OIP
 
 const route routes[] = {
     {"POST", "/v1/{verb}", call_inline, .parameters = DOWNLOAD, .deferrable = true},
@@ -50,6 +52,26 @@ const route routes[] = {
 
     {"GET", "/", console_file, .open = true},
     {"GET", "/console/{name}", console_file, .open = true},
+
+    {"GET", "/Info", umbridge_info, UMBRIDGE},
+    {"POST", "/ModelInfo", umbridge_model_info, UMBRIDGE},
+    {"POST", "/InputSizes", umbridge_input_sizes, UMBRIDGE},
+    {"POST", "/OutputSizes", umbridge_output_sizes, UMBRIDGE},
+    {"POST", "/Evaluate", umbridge_evaluate, UMBRIDGE},
+    {"POST", "/Gradient", umbridge_gradient, UMBRIDGE},
+    {"POST", "/ApplyJacobian", umbridge_apply_jacobian, UMBRIDGE},
+    {"POST", "/ApplyHessian", umbridge_apply_hessian, UMBRIDGE},
+
+    {"POST", "/v2/models/{name}/infer", oip_infer, OIP},
+    {"POST", "/v2/models/{name}/versions/{version}/infer", oip_infer, OIP},
+    {"GET", "/v2/models/{name}", oip_model, OIP},
+    {"GET", "/v2/models/{name}/versions/{version}", oip_model, OIP},
+    {"GET", "/v2/models/{name}/ready", oip_model_ready, OIP},
+    {"GET", "/v2/models/{name}/versions/{version}/ready", oip_model_ready, OIP},
+    {"GET", "/v2", oip_server, OIP},
+    {"GET", "/v2/", oip_server, OIP},
+    {"GET", "/v2/health/live", oip_live, OIP, .open = true, .probe = true},
+    {"GET", "/v2/health/ready", oip_ready, OIP, .open = true, .probe = true},
 };
 const size_t route_count = TD_COUNT_OF(routes);
 static const route *const routes_end = routes + TD_COUNT_OF(routes);
@@ -79,7 +101,7 @@ void router_add_header(request *rq, const char *name, const char *value)
 
 /* One more than any route has, so that a longer path matches none. */
 enum {
-    MOST_SEGMENTS = 5
+    MOST_SEGMENTS = 7
 };
 
 typedef struct segments {
@@ -102,7 +124,7 @@ static bool split_path(request *rq, const char *path, segments *out)
 typedef struct match {
     int depth;        /* segments that agree */
     const char *rest; /* of the pattern */
-    const char *name;
+    const char *name, *version;
     td_verb verb;
 } match;
 
@@ -118,6 +140,10 @@ static bool match_segment(match *m, const char *segment)
         return starts_with(m->rest, segment);
     if (starts_with(m->rest, "{name}")) {
         m->name = segment;
+        return true;
+    }
+    if (starts_with(m->rest, "{version}")) {
+        m->version = segment;
         return true;
     }
     for (m->verb = 0; m->verb < TD_VERB_COUNT; m->verb++)
@@ -209,6 +235,7 @@ static bool admit(request *rq, const route *r, const match *m)
     if (m->name && !td_name_check(&rq->cx, m->name, strlen(m->name)))
         return false;
     rq->name = m->name;
+    rq->version = m->version;
     rq->verb = m->verb;
     if (keys_apply(rq))
         rq->cx.cancel = NULL; /* it outlives a hang-up from the start */
@@ -224,10 +251,20 @@ static const route *find_route(const char *method, const segments *path, match *
     return NULL;
 }
 
+protocol router_protocol(const char *raw_path)
+{
+    size_t length = *raw_path ? 1 + strcspn(raw_path + 1, "/") : 0;
+    for (const route *r = routes; r < routes_end; r++)
+        if (strncmp(r->path, raw_path, length) == 0 && strcspn(r->path + 1, "/") + 1 == length)
+            return r->protocol;
+    return PROTOCOL_NATIVE;
+}
+
 void router_match(request *rq, const char *method, const char *raw_path)
 {
     segments path;
     match m;
+    rq->protocol = router_protocol(raw_path);
     if (td_failed(&rq->cx) || !access_check_source(rq))
         return;
     if (access_is_preflight(rq, method)) {
@@ -265,6 +302,8 @@ void router_add_parameter(request *rq, const char *name, const char *value)
 {
     td_ctx *cx = &rq->cx;
     if (td_failed(cx) || !rq->route || (!*name && !*value)) /* a preflight, or "?&a=1" */
+        return;
+    if (rq->route->protocol != PROTOCOL_NATIVE)
         return;
     const char *decoded = url_decode(cx, &rq->arena, name, strlen(name));
     int id = decoded ? find_parameter(rq, decoded) : -1;

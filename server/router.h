@@ -6,8 +6,9 @@
 
 typedef struct route {
     const char *method; /* a GET also serves HEAD */
-    const char *path;   /* {name} matches any segment, and {verb} the name of a verb */
+    const char *path;   /* {name} and {version} match any segment, and {verb} the name of a verb */
     step *start;
+    protocol protocol;   /* any but the native one passes over the query */
     uint32_t parameters; /* a bit for each QUERY_ that it takes */
     bool open;           /* it needs no token, and has no workspace */
     bool stores;         /* always, so a role that may not is spared sending the body */
@@ -18,6 +19,9 @@ typedef struct route {
 
 extern const route routes[];
 extern const size_t route_count;
+
+/* That of the routes which start as this path does. It allocates nothing. */
+protocol router_protocol(const char *raw_path);
 
 /* Call these in this order, each as often as it applies, with the text as it came. They do nothing
  * once the request has failed. */

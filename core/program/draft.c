@@ -285,6 +285,6 @@ void td_draft_declare(td_draft *d, const td_declaration *declaration)
     td_free_name *entry = find_free(d, declaration->name);
     if (entry && entry->declaration)
         td_draft_reject(d, TD_BAD_REQUEST, "the signature has \"%s\" twice", declaration->name);
-    else if (entry)
-        entry->declaration = keep_declaration(d, declaration);
+    else if (entry && (entry->declaration = keep_declaration(d, declaration)))
+        (void)TD_PUSH(d->cx, &d->program->signature, entry->declaration);
 }

@@ -152,11 +152,10 @@ static void copy_names(const copier *c)
     }
     for (size_t i = 0; i < from->outputs.count; i++)
         td_draft_output(c->draft, from->outputs.items[i]);
-    for (size_t i = 0; i < from->frees.count; i++) {
+    for (size_t i = 0; i < from->frees.count; i++)
         td_draft_bind(c->draft, from->free_names.items[i], from->frees.items[i].stored);
-        if (from->frees.items[i].declaration)
-            td_draft_declare(c->draft, from->frees.items[i].declaration);
-    }
+    for (size_t i = 0; i < from->signature.count; i++)
+        td_draft_declare(c->draft, from->signature.items[i]);
 }
 
 static void move_to(td_draft *d, td_place place)

@@ -21,6 +21,7 @@ void td_program_unref(td_program *program)
     td_free(program->frees.items);
     td_free(program->free_names.items);
     td_free(program->outputs.items);
+    td_free(program->signature.items);
     td_map_fini(&program->free_index);
     td_map_fini(&program->values);
     td_arena_fini(&program->arena);
@@ -35,6 +36,22 @@ td_names td_program_free_names(const td_program *program)
 td_names td_program_outputs(const td_program *program)
 {
     return (td_names){program->outputs.items, program->outputs.count};
+}
+
+td_declarations td_program_signature(const td_program *program)
+{
+    return (td_declarations){program->signature.items, program->signature.count};
+}
+
+bool td_program_has(const td_program *program, const char *name)
+{
+    return td_map_find(&program->values, name) || td_map_find(&program->free_index, name);
+}
+
+const char *td_program_fallback(const td_program *program, size_t index)
+{
+    const td_free_name *entry = &program->frees.items[index];
+    return entry->declaration ? NULL : entry->stored;
 }
 
 const td_dtype *td_program_declared_dtype(const td_program *program, const char *name)

@@ -84,6 +84,7 @@ struct td_program {
     TD_LIST(td_expr *) exprs;
     TD_LIST(td_free_name) frees;
     TD_LIST(const char *) free_names, outputs;
+    TD_LIST(const td_declaration *) signature;
     td_map free_index;     /* name to index */
     td_map values;         /* name to the last expression assigned to it */
     const char *last_name; /* that was assigned; linking does not keep it */

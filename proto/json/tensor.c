@@ -99,6 +99,12 @@ static td_tensor *read_data(td_ctx *cx, td_json data, const header *h, const td_
     return h->column_major ? td_from_column_major(cx, tensor) : tensor;
 }
 
+td_tensor *td_json_shaped_data(td_json data, td_dtype dtype, const td_shape *shape)
+{
+    header h = {.type = {.has_shape = true, .shape = *shape}};
+    return read_data(data.document->cx, data, &h, &dtype);
+}
+
 static td_tensor *read_base64(td_ctx *cx, td_json value, const header *h, const td_dtype *fallback)
 {
     td_hint type = h->type;

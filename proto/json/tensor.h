@@ -16,6 +16,9 @@ bool td_json_is_name(td_json value);
 /* Sets `tensor` to a new reference, or else `stored` to text in the document's arena. */
 bool td_json_tensor(td_json value, td_tensor_rules rules, td_entry *entry);
 
+/* Data that is flat or nested, and must fill the shape. */
+td_tensor *td_json_shaped_data(td_json data, td_dtype dtype, const td_shape *shape);
+
 /* The members "dtype" and "shape". */
 void td_put_type(td_buffer *out, td_dtype dtype, const td_shape *shape);
 /* The member "data" or "base64". */

@@ -12,6 +12,12 @@ step graph_get, graph_put, graph_delete, graphs_list;                          /
 step job_get, job_result, job_delete, jobs_list;                               /* jobs.c */
 step ops_list, daemon_status, daemon_metrics, daemon_health, daemon_readiness; /* about.c */
 
+/* oip.c */
+step oip_live, oip_ready, oip_server, oip_model, oip_model_ready, oip_infer;
+/* umbridge.c */
+step umbridge_info, umbridge_model_info, umbridge_input_sizes, umbridge_output_sizes;
+step umbridge_evaluate, umbridge_gradient, umbridge_apply_jacobian, umbridge_apply_hessian;
+
 step console_file; /* console/console.c */
 
 #endif

@@ -24,7 +24,7 @@ typedef struct key {
 
 /* Those that change what a request does, or how it is answered. */
 static const int telling_headers[] = {HEADER_ACCEPT, HEADER_CONTENT_TYPE, HEADER_IF_MATCH,
-                                      HEADER_IF_NONE_MATCH};
+                                      HEADER_IF_NONE_MATCH, HEADER_INFERENCE_LENGTH};
 
 size_t keys_budget(const service *s)
 {
@@ -119,6 +119,7 @@ static bool take_fingerprint(request *rq)
     td_hasher hasher = td_hasher_start(td_heap_secret(rq->cx.heap));
     td_hash_text(&hasher, rq->route->path);
     td_hash_text(&hasher, rq->name);
+    td_hash_text(&hasher, rq->version);
     td_hash_word(&hasher, rq->verb);
     td_hash_word(&hasher, jobs_apply(rq));
     for (int id = 0; id < QUERY_COUNT; id++)
