@@ -6,7 +6,9 @@
 
 bool td_isa_present(td_isa isa)
 {
-#if defined(__x86_64__)
+#if defined(TD_PORTABLE_ONLY)
+    /* The build has no other kernels. */
+#elif defined(__x86_64__)
     if (isa == TD_ISA_AVX2)
         return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
     if (isa == TD_ISA_AVX512)

@@ -265,7 +265,7 @@ static void finish(planner *p)
         !(plan->steps = TD_NEW(p->b->cx, &plan->memory, td_step, p->steps.count)))
         return;
     lend_results(p);
-    for (size_t at = 0; at < p->steps.count; at++) {
+    for (size_t at = 0; at < p->steps.count && td_pace(p->b); at++) {
         if (!p->steps.items[at].step.op)
             continue;
         assign_spans(p, &layout, at);
@@ -277,9 +277,9 @@ static void finish(planner *p)
     td_heap_admits(p->b->cx, plan->peak_bytes);
 }
 
-static void count_uses(const td_order *order, td_vals outputs)
+static void count_uses(td_builder *b, const td_order *order, td_vals outputs)
 {
-    for (size_t at = 0; at < order->count; at++) {
+    for (size_t at = 0; at < order->count && td_pace(b); at++) {
         const td_node *node = order->items[at];
         for (int i = 0; i < node->outputs; i++)
             node->out[i].uses = 0;
@@ -294,10 +294,8 @@ bool td_plan_init(td_plan *plan, td_builder *b, td_vals inputs, td_vals outputs)
 {
     planner p = {.b = b, .plan = plan};
     td_order order = td_walk(b, outputs, NULL, NULL);
-    count_uses(&order, outputs);
-    td_proceed(b->cx);
+    count_uses(b, &order, outputs);
     td_units units = td_fuse(b, &order, !b->cx->runtime->no_passes);
-    td_proceed(b->cx);
     td_schedule(b, units, order.count, outputs);
     plan->results = TD_NEW(b->cx, &plan->memory, td_result_type, outputs.count);
     plan->result_count = outputs.count;
@@ -306,7 +304,7 @@ bool td_plan_init(td_plan *plan, td_builder *b, td_vals inputs, td_vals outputs)
         if (inputs.items[i])
             place(&p, inputs.items[i], new_operand(&p, inputs.items[i], given));
     }
-    for (size_t at = 0; at < units.count && (at % 256 ? !td_broken(b) : td_proceed(b->cx)); at++)
+    for (size_t at = 0; at < units.count && td_pace(b); at++)
         add_unit(&p, units.items[at]);
     for (size_t i = 0; i < outputs.count && !td_broken(b); i++)
         add_result(&p, outputs.items[i], (int)i);

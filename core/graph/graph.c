@@ -59,7 +59,8 @@ static bool admit_node(td_builder *b)
     if (b->nodes >= b->node_limit)
         return td_fail(b->cx, TD_TOO_LARGE, "the graph expands past the limit of %d nodes",
                        TD_MAX_NODES);
-    return ++b->nodes % 1024 ? !td_broken(b) : td_proceed(b->cx);
+    b->nodes++;
+    return td_pace(b);
 }
 
 td_val td_emit(td_builder *b, const td_recipe *r)
@@ -131,14 +132,11 @@ td_order td_walk(td_builder *b, td_vals roots, bool (*stop)(const td_node *, con
     td_order order = {0};
     TD_LIST(visit) path = {0};
     int walk = ++b->walks;
-    td_proceed(b->cx);
-    for (size_t root = 0; (root < roots.count || path.count) && !td_broken(b);) {
+    for (size_t root = 0; (root < roots.count || path.count) && td_pace(b);) {
         visit *top = path.count ? &path.items[path.count - 1] : NULL;
         if (top && top->next_input == top->node->inputs) {
             top->node->position = (int)order.count;
             path.count -= TD_PUSH(b->cx, &order, top->node);
-            if (order.count % 4096 == 0)
-                td_proceed(b->cx);
             continue;
         }
         td_val next = top ? top->node->in[top->next_input++] : roots.items[root++];

@@ -67,6 +67,7 @@ typedef struct td_builder {
     td_arena arena;
     td_node *last;
     int nodes, node_limit, walks;
+    unsigned paces;
     td_value poison;
     td_node poison_node;
 
@@ -88,6 +89,13 @@ void td_builder_fini(td_builder *b);
 static inline bool td_broken(const td_builder *b)
 {
     return td_failed(b->cx);
+}
+
+/* For each turn of a loop over a graph: now and then it lets short work through and looks for a
+ * reason to stop. False once the builder is broken. */
+static inline bool td_pace(td_builder *b)
+{
+    return ++b->paces % 256 ? !td_broken(b) : td_proceed(b->cx);
 }
 
 /* Records an error, and returns the poison. */

@@ -44,9 +44,9 @@ static member *group_of(member *members, const td_node *node)
     return &members[root_of(members, node->position)];
 }
 
-static void level_from_end(const td_order *order, member *members)
+static void level_from_end(td_builder *b, const td_order *order, member *members)
 {
-    for (size_t at = order->count; at-- > 0;) {
+    for (size_t at = order->count; at-- > 0 && td_pace(b);) {
         const td_node *node = order->items[at];
         for (int i = 0; i < node->inputs; i++) {
             member *producer = &members[node->in[i]->node->position];
@@ -69,11 +69,12 @@ static void sort_by_level(const td_order *order, const member *members, int *end
 }
 
 /* `sorted` is in the order of the old levels, in which each group comes after all that it reads. */
-static void level_from_start(const td_order *order, member *members, td_node *const *sorted)
+static void level_from_start(td_builder *b, const td_order *order, member *members,
+                             td_node *const *sorted)
 {
     for (size_t at = 0; at < order->count; at++)
         members[at].level = 0;
-    for (size_t at = 0; at < order->count; at++) {
+    for (size_t at = 0; at < order->count && td_pace(b); at++) {
         const td_node *node = sorted[at];
         member *group = group_of(members, node);
         for (int i = 0; i < node->inputs; i++) {
@@ -83,9 +84,9 @@ static void level_from_start(const td_order *order, member *members, td_node *co
     }
 }
 
-static void join_groups(const td_order *order, member *members)
+static void join_groups(td_builder *b, const td_order *order, member *members)
 {
-    for (size_t at = 0; at < order->count; at++) {
+    for (size_t at = 0; at < order->count && td_pace(b); at++) {
         const td_node *node = order->items[at];
         for (int i = 0; i < node->inputs; i++) {
             member *from = group_of(members, node->in[i]->node), *to = group_of(members, node);
@@ -95,9 +96,9 @@ static void join_groups(const td_order *order, member *members)
     }
 }
 
-static void list_groups(member *members, int count)
+static void list_groups(td_builder *b, member *members, int count)
 {
-    for (int at = 0; at < count; at++) {
+    for (int at = 0; at < count && td_pace(b); at++) {
         member *root = &members[root_of(members, at)];
         *(root->first < 0 ? &root->first : &members[root->last].next) = at;
         root->last = at;
@@ -159,10 +160,11 @@ static td_unit *add_unit(grouper *g, td_node **nodes, int count)
 
 /* A group past a loop's limits is cut into consecutive runs, which cannot form a cycle either. A
  * fold over other axes than the loop's runs on its own. */
-static void add_group(grouper *g, const td_order *order, const member *members, int first)
+static void add_group(td_builder *b, grouper *g, const td_order *order, const member *members,
+                      int first)
 {
     filling f = {0};
-    for (int at = first; at >= 0; at = members[at].next) {
+    for (int at = first; at >= 0 && td_pace(b); at = members[at].next) {
         td_node *node = order->items[at];
         if (!td_is_loop_node(node) || (node->op->fold && !takes_fold(&f, node))) {
             *--g->back = node;
@@ -189,14 +191,14 @@ td_units td_fuse(td_builder *b, const td_order *order, bool fuse)
     for (int at = 0; at < count; at++)
         members[at] = (member){.parent = at, .next = -1, .first = -1};
     if (fuse) {
-        level_from_end(order, members);
-        join_groups(order, members);
+        level_from_end(b, order, members);
+        join_groups(b, order, members);
         sort_by_level(order, members, ends, g.front);
-        level_from_start(order, members, g.front);
-        join_groups(order, members);
+        level_from_start(b, order, members, g.front);
+        join_groups(b, order, members);
     }
-    list_groups(members, count);
-    for (int at = 0; at < count; at++)
-        add_group(&g, order, members, members[at].first);
+    list_groups(b, members, count);
+    for (int at = 0; at < count && !td_broken(b); at++)
+        add_group(b, &g, order, members, members[at].first);
     return g.units;
 }

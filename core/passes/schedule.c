@@ -3,8 +3,6 @@
  * early frees its operands. So each weight's gradient follows its layer of the backward pass. */
 #include "core/passes/schedule.h"
 
-#include <stdlib.h>
-
 #include "core/base/arith.h"
 #include "core/graph/op.h"
 
@@ -13,10 +11,11 @@ typedef struct entry {
     int node, input; /* the next edge to follow */
     int parent;      /* on the path from the root */
     bool seen, feeds_step;
-    int time, finish;
+    int time;
 } entry;
 
 typedef struct scheduler {
+    td_builder *b;
     entry *entries;
     int *unit_at; /* by a node's position */
     int *finished;
@@ -44,11 +43,10 @@ static void visit(scheduler *s, int root)
         return;
     s->entries[root].seen = true;
     s->entries[root].parent = -1;
-    for (int at = root; at >= 0;) {
+    for (int at = root; at >= 0 && td_pace(s->b);) {
         td_val edge = next_edge(&s->entries[at]);
         entry *next = edge ? &s->entries[unit_of(s, edge)] : NULL;
         if (!next) {
-            s->entries[at].finish = s->finished_count;
             s->finished[s->finished_count++] = at;
             at = s->entries[at].parent;
         } else if (!next->seen) {
@@ -66,7 +64,7 @@ static bool is_view(const entry *e)
 
 static void find_feeders(scheduler *s)
 {
-    for (int i = s->finished_count - 1; i >= 0; i--) {
+    for (int i = s->finished_count - 1; i >= 0 && td_pace(s->b); i--) {
         entry *e = &s->entries[s->finished[i]];
         for (td_val edge; (edge = next_edge(e));)
             if (unit_of(s, edge) != s->finished[i])
@@ -77,7 +75,7 @@ static void find_feeders(scheduler *s)
 /* Inputs, constants and views take no time or memory, so they never hold a unit back. */
 static void assign_times(scheduler *s)
 {
-    for (int i = 0; i < s->finished_count; i++) {
+    for (int i = 0; i < s->finished_count && td_pace(s->b); i++) {
         entry *e = &s->entries[s->finished[i]];
         const td_op *op = e->unit.nodes[0]->op;
         if (e->feeds_step && !is_view(e) && op != &td_op_input && op != &td_op_constant)
@@ -87,19 +85,27 @@ static void assign_times(scheduler *s)
     }
 }
 
-static int by_time(const void *left, const void *right)
+/* Units of one time stay in the order in which they finished. */
+static void sort_by_time(const scheduler *s, td_unit *sorted)
 {
-    const entry *a = left, *b = right;
-    return a->time != b->time ? a->time - b->time : a->finish - b->finish;
+    int count = s->finished_count, *starts = TD_SCRATCH(s->b, int, (size_t)count + 1);
+    for (int i = 0; i < count && td_pace(s->b); i++)
+        starts[s->entries[s->finished[i]].time + 1]++;
+    for (int time = 1; time < count && td_pace(s->b); time++)
+        starts[time] += starts[time - 1];
+    for (int i = 0; i < count && td_pace(s->b); i++) {
+        const entry *e = &s->entries[s->finished[i]];
+        sorted[starts[e->time]++] = e->unit;
+    }
 }
 
 void td_schedule(td_builder *b, td_units units, size_t nodes, td_vals outputs)
 {
-    scheduler s = {TD_SCRATCH(b, entry, units.count), TD_SCRATCH(b, int, nodes),
+    scheduler s = {b, TD_SCRATCH(b, entry, units.count), TD_SCRATCH(b, int, nodes),
                    TD_SCRATCH(b, int, units.count), 0};
     if (td_broken(b))
         return;
-    for (size_t at = 0; at < units.count; at++) {
+    for (size_t at = 0; at < units.count && td_pace(b); at++) {
         s.entries[at].unit = units.items[at];
         for (int i = 0; i < units.items[at].count; i++)
             s.unit_at[units.items[at].nodes[i]->position] = (int)at;
@@ -108,7 +114,5 @@ void td_schedule(td_builder *b, td_units units, size_t nodes, td_vals outputs)
         visit(&s, unit_of(&s, outputs.items[i]));
     find_feeders(&s);
     assign_times(&s);
-    qsort(s.entries, units.count, sizeof *s.entries, by_time);
-    for (size_t at = 0; at < units.count; at++)
-        units.items[at] = s.entries[at].unit;
+    sort_by_time(&s, units.items);
 }

@@ -52,12 +52,12 @@ static bool grow(td_builder *b, node_set *set)
     node_set bigger = {NULL, set->count, set->capacity ? 2 * set->capacity : 256};
     if (!(bigger.slots = td_alloc_zeroed(b->cx, bigger.capacity, sizeof(slot))))
         return false;
-    for (size_t i = 0; i < set->capacity; i++)
+    for (size_t i = 0; i < set->capacity && td_pace(b); i++)
         if (set->slots[i].node)
             *slot_for(&bigger, set->slots[i]) = set->slots[i];
     td_free(set->slots);
     *set = bigger;
-    return true;
+    return !td_broken(b);
 }
 
 static td_val merge(td_builder *b, td_node *node)

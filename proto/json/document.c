@@ -181,7 +181,7 @@ static bool make_skeleton(cutter *c)
  * leaks, as all that it has allocated is in the arena. */
 typedef struct loader {
     const td_document *document;
-    unsigned allocations;
+    td_text unread;
     jmp_buf escape;
 } loader;
 
@@ -203,7 +203,7 @@ static void *jansson_alloc(size_t size)
         return malloc(size);
     td_ctx *cx = loading->document->cx;
     void *block = td_arena_alloc(cx, loading->document->arena, size, 1);
-    if (!block || (++loading->allocations % STEPS_BETWEEN_CHECKS == 0 && !proceed_loading(cx)))
+    if (!block)
         longjmp(loading->escape, 1);
     return block;
 }
@@ -212,6 +212,18 @@ static void jansson_free(void *block)
 {
     if (!loading)
         free(block);
+}
+
+/* jansson asks for about a kilobyte at a time. */
+static size_t jansson_read(void *to, size_t most, void *arg)
+{
+    loader *state = arg;
+    size_t size = (size_t)td_min((int64_t)most, state->unread.end - state->unread.at);
+    if (size == most && !proceed_loading(state->document->cx))
+        longjmp(state->escape, 1);
+    memcpy(to, state->unread.at, size);
+    state->unread.at += size;
+    return size;
 }
 
 static void hook_jansson(void)
@@ -226,14 +238,14 @@ static json_t *load(const cutter *c, json_error_t *error)
     pthread_once(&once, hook_jansson);
     loader state;
     state.document = c->document;
-    state.allocations = 0;
+    state.unread = (td_text){c->skeleton.data, c->skeleton.data + c->skeleton.size};
     loading = &state;
     if (setjmp(state.escape)) {
         loading = NULL;
         return NULL;
     }
-    json_t *root = json_loadb(c->skeleton.data, c->skeleton.size,
-                              JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, error);
+    json_t *root =
+        json_load_callback(jansson_read, &state, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, error);
     loading = NULL;
     return root;
 }

@@ -15,7 +15,7 @@ SECONDS = 4
 with tempfile.TemporaryDirectory() as folder:
     # Little enough memory that requests wait for it, and caches are dropped.
     for flags in ("--max-memory", "32M"), ("--data-dir", folder):
-        with Daemon(Path(sys.argv[1]), "--workers", "4", "--isa", "portable", *flags) as daemon:
+        with Daemon(Path(sys.argv[1]), "--workers", "4", *flags) as daemon:
             crowd = Crowd(daemon.port, CAST, seed=0, calm=0.05)
             crowd.play(SECONDS)
             crowd.audit(daemon.port)

@@ -19,6 +19,7 @@ $(filter $(BUILD)/tests/unit/ops/%,$(UNIT_TESTS)): $(BUILD)/obj/tests/unit/ops/s
 		$(BUILD)/obj/tests/unit/ops/trial.o
 $(BUILD)/tests/unit/passes/test_programs: $(BUILD)/obj/tests/unit/passes/composer.o
 $(BUILD)/tests/unit/ops/test_out_of_memory: WRAP := -Wl,--wrap=td_arena_alloc,--wrap=td_arena_copy
+$(BUILD)/tests/unit/passes/test_stopping: WRAP := -Wl,--wrap=td_proceed,--wrap=td_fuse,--wrap=td_schedule
 
 $(BUILD)/tests/unit/proto/%: $(BUILD)/obj/tests/unit/proto/%.o \
 		$(addprefix $(BUILD)/,libsupport.a libproto.a libtensord.a)
