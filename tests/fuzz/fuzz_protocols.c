@@ -59,10 +59,10 @@ static td_eval *run(td_ctx *cx, const td_call *call, td_selection selection)
 {
     double cost;
     td_eval *eval = td_eval_new(cx, call);
-    if (fuzz_allow(cx, eval && td_eval_plan(cx, eval) &&
-                           td_selection_check(cx, selection, call->verb, td_eval_results(eval),
-                                              &cost) &&
-                           td_eval_run(cx, eval)))
+    if (fuzz_allow(
+            cx, eval && td_eval_plan(cx, eval) &&
+                    td_selection_check(cx, selection, call->verb, td_eval_results(eval), &cost) &&
+                    td_eval_run(cx, eval)))
         return eval;
     td_eval_free(eval);
     return NULL;
@@ -79,8 +79,8 @@ static void play_umbridge(td_ctx *cx, td_program *graph, td_um_call um, td_body 
 {
     td_request request = {0};
     td_buffer out = {.cx = cx};
-    bool ok =
-        fuzz_allow(cx, td_um_open(cx, &um, &body, &request) && td_um_read(cx, &um, graph, &request));
+    bool ok = fuzz_allow(cx, td_um_open(cx, &um, &body, &request) &&
+                                 td_um_read(cx, &um, graph, &request));
     bool calls = um.route >= TD_UM_OUTPUT_SIZES;
     td_eval *eval = ok && calls ? run(cx, &request.call, um.selection) : NULL;
     if (eval || (ok && !calls)) {

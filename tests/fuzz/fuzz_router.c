@@ -28,6 +28,9 @@ static const char *const seeds[] = {
     "GET /v1/jobs/1?wait=0.5\n",
     "OPTIONS /v1/run\nOrigin:http://a\nAccess-Control-Request-Method:POST\n",
     "GET /v1/status\n",
+    "GET /v2/models/f/versions/2?a=b\n",
+    "POST /v2/models/f/infer\nInference-Header-Content-Length:13\n\n{\"inputs\":[]}",
+    "POST /Evaluate\n\n{\"name\": \"f\"}",
 };
 
 void fuzz_sow(td_ctx *cx)
@@ -68,14 +71,16 @@ static void route_text(request *rq, td_body text)
     rq->body = text;
 }
 
-static void want_reply(td_ctx *cx, const reply *r)
+static void want_reply(td_ctx *cx, const request *rq)
 {
+    const reply *r = &rq->reply;
     WANT(cx, r->status >= 200 && r->status < 600);
     for (const reply_header *header = r->headers; header; header = header->next)
         WANT(cx, !strpbrk(header->value, "\r\n"));
     bool is_json = r->media_type && strcmp(r->media_type, td_format_json.media_type) == 0;
     WANT(cx, is_json || r->status < 400);
-    if (is_json && !r->payload.splices.count && r->payload.text.size < TD_LARGE_BLOCK)
+    bool is_strict = is_json && (rq->protocol == PROTOCOL_NATIVE || r->status >= 400);
+    if (is_strict && !r->payload.splices.count && r->payload.text.size < TD_LARGE_BLOCK)
         fuzz_want_json(cx, r->payload.text.data, r->payload.text.size);
 }
 
@@ -89,7 +94,7 @@ static void play(td_ctx *cx, service *s, scheduler *steps, td_body text)
     scheduler_start(steps, rq);
     while (steps->away)
         uv_run(steps->poll.loop, UV_RUN_ONCE);
-    want_reply(cx, &rq->reply);
+    want_reply(cx, rq);
     snapshot after = store_snapshot(s->store, "default");
     WANT(cx, rq->reply.status / 100 != 4 ||
                  memcmp(before.shelves, after.shelves, sizeof after.shelves) == 0);

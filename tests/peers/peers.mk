@@ -11,7 +11,14 @@ $(PEERS)/onnx-installed: | peers
 	$(PEERS)/bin/python -m pip install -q --root-user-action=ignore $(ONNX_PEERS)
 	@touch $@
 
-test-peers: peers onnx-peers ## compare values and derivatives with PyTorch (PYTEST_ARGS=... to choose)
+CLIENT_PEERS := 'tritonclient[http]==2.75.0' umbridge==1.2.10
+
+# After the others, as two runs of pip must not share an environment.
+$(PEERS)/clients-installed: | onnx-peers
+	$(PEERS)/bin/python -m pip install -q --root-user-action=ignore --only-binary :all: $(CLIENT_PEERS)
+	@touch $@
+
+test-peers: $(PEERS)/clients-installed onnx-peers ## compare values and derivatives with PyTorch (PYTEST_ARGS=... to choose)
 	@deploy/install-deps.sh build
 	@$(MAKE) --silent $(BUILD)/tensord
 	TENSORD=$(BUILD)/tensord $(PEERS)/bin/python -B -m pytest -q -p no:cacheprovider \

@@ -1,6 +1,7 @@
 /* Every kind of request, with each of its allocations failing in turn: it succeeds at another try,
  * or ends in a clean error with the store as it was, and nothing leaks. Requests go through the
  * router and the scheduler, with no socket. Jobs and keys have test_jobs.c. */
+#include <stdio.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -64,6 +65,26 @@ static const sample samples[] = {
     {"POST", "/v1/graphs/g/train",
      ON_G(BY_U ", \"steps\": 2, \"commit_every\": 1, \"optimizer\": {\"name\": \"adam\"}")},
     {"GET", "/v1/ops", .body = NULL},
+    {"PUT", "/v1/graphs/m",
+     .body = "{\"program\": \"x * x * W\", \"signature\": [{\"name\": \"x\", \"shape\": [2]}]}"},
+    {"GET", "/Info", .body = NULL},
+    {"POST", "/ModelInfo", .body = "{\"name\": \"m\"}"},
+    {"POST", "/OutputSizes", .body = "{\"name\": \"m\"}"},
+    {"POST", "/Evaluate", .body = "{\"name\": \"m\", \"input\": [[1, 2]]}"},
+    {"POST", "/ApplyHessian",
+     .body = "{\"name\": \"m\", \"input\": [[1, 2]], \"outWrt\": 0, \"inWrt1\": 0, \"inWrt2\": 0, "
+             "\"sens\": [1, 2, 3, 4], \"vec\": [1, 0]}"},
+    {"GET", "/v2/models/m", .body = NULL},
+    {"GET", "/v2/models/g", .body = NULL},
+    {"GET", "/v2/models/g/ready", .body = NULL},
+    {"POST", "/v2/models/g/infer",
+     .body =
+         "{\"id\": \"a\", \"inputs\": [{\"name\": \"u\", \"datatype\": \"UINT16\", \"shape\": [2], "
+         "\"data\": [1, 2]}], \"outputs\": [{\"name\": \"out\"}, "
+         "{\"name\": \"grads/W\", \"parameters\": {\"binary_data\": true}}]}"},
+    {"POST", "/v2/models/m/infer",
+     .body = "{\"inputs\":[{\"name\":\"x\",\"shape\":[2],\"datatype\":\"FP32\","
+             "\"parameters\":{\"binary_data_size\":8}}]}abcdefgh"},
     {"GET", "/v1/status", .body = NULL},
     {"GET", "/metrics", .body = NULL},
     {"GET", "/healthz", .body = NULL},
@@ -111,6 +132,11 @@ static request *play(rig *r, const sample *s, long nth)
     while (td_cache_evict(r->service.runtime->plans)) /* so that each play allocates alike */
         ;
     td_heap_fail_at(rq->cx.heap, nth);
+    if (strstr(s->path, "/infer")) { /* binary tensors follow the last brace */
+        char length[24];
+        snprintf(length, sizeof length, "%td", strrchr(s->body, '}') + 1 - s->body);
+        router_add_header(rq, "Inference-Header-Content-Length", length);
+    }
     router_match(rq, s->method, s->path);
     if (s->parameter)
         router_add_parameter(rq, s->parameter, s->value);
