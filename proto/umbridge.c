@@ -149,15 +149,13 @@ static bool read_inputs(reader *r)
 
 static bool read_index(reader *r, int key, size_t count, size_t *index)
 {
-    int64_t given;
+    int64_t given = 0;
     if (td_json_integer(r->fields[key], &given) && (uint64_t)given >= count)
         td_report(r->cx, TD_INDEX_OUT_OF_RANGE,
                   "the model's %s are numbered from 0 to %zu, and this is %" PRId64,
                   key == OUT_WRT ? "outputs" : "inputs", count - 1, given);
-    if (td_failed(r->cx))
-        return td_fail_under(r->cx, "%s", keys[key]);
     *index = (size_t)given;
-    return true;
+    return !td_failed(r->cx) || td_fail_under(r->cx, "%s", keys[key]);
 }
 
 static const td_declaration *read_input_index(reader *r, int key)

@@ -1,6 +1,7 @@
 /* Every kind of request, with each of its allocations failing in turn: it succeeds at another try,
  * or ends in a clean error with the store as it was, and nothing leaks. Requests go through the
  * router and the scheduler, with no socket. Jobs and keys have test_jobs.c. */
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <zlib.h>
@@ -22,6 +23,8 @@ static const char echo[] = "as it is", zipped_echo[] = "deflated";
 #define ON_G(keys) .body = "{\"inputs\": {\"u\": \"m.b\"}" keys "}"
 #define BY_U ", \"wrt\": [\"u\"]"
 #define ALONG_U ", \"tangents\": {\"u\": \"m.b\"}"
+
+#define POINT "\"name\": \"m\", \"input\": [[1, 2]], \"outWrt\": 0"
 
 /* Each runs on what those before it left. */
 static const sample samples[] = {
@@ -72,7 +75,7 @@ static const sample samples[] = {
     {"POST", "/OutputSizes", .body = "{\"name\": \"m\"}"},
     {"POST", "/Evaluate", .body = "{\"name\": \"m\", \"input\": [[1, 2]]}"},
     {"POST", "/ApplyHessian",
-     .body = "{\"name\": \"m\", \"input\": [[1, 2]], \"outWrt\": 0, \"inWrt1\": 0, \"inWrt2\": 0, "
+     .body = "{" POINT ", \"inWrt1\": 0, \"inWrt2\": 0, "
              "\"sens\": [1, 2, 3, 4], \"vec\": [1, 0]}"},
     {"GET", "/v2/models/m", .body = NULL},
     {"GET", "/v2/models/g", .body = NULL},
@@ -85,6 +88,19 @@ static const sample samples[] = {
     {"POST", "/v2/models/m/infer",
      .body = "{\"inputs\":[{\"name\":\"x\",\"shape\":[2],\"datatype\":\"FP32\","
              "\"parameters\":{\"binary_data_size\":8}}]}abcdefgh"},
+    {"POST", "/InputSizes", .body = "{\"name\": \"m\"}"},
+    {"POST", "/Gradient", .body = "{" POINT ", \"inWrt\": 0, \"sens\": [1, 2, 3, 4]}"},
+    {"POST", "/ApplyJacobian", .body = "{" POINT ", \"inWrt\": 0, \"vec\": [1, 0]}"},
+    {"GET", "/v2/models/m/versions/*", .body = NULL},
+    {"GET", "/v2/models/m/versions/*/ready", .body = NULL},
+    {"POST", "/v2/models/m/versions/*/infer",
+     .body = "{\"inputs\": [], \"outputs\": [{\"name\": \"W\"}]}"},
+    {"GET", "/v2", .body = NULL},
+    {"GET", "/v2/", .body = NULL},
+    {"GET", "/v2/health/live", .body = NULL},
+    {"GET", "/v2/health/ready", .body = NULL},
+    {"GET", "/", .body = NULL},
+    {"GET", "/console/icon.svg", .body = NULL},
     {"GET", "/v1/status", .body = NULL},
     {"GET", "/metrics", .body = NULL},
     {"GET", "/healthz", .body = NULL},
@@ -123,6 +139,20 @@ static td_body body_of(td_ctx *cx, const rig *r, const sample *s)
     return (td_body){block, size, block, 0};
 }
 
+/* A `*` in the path stands for the version of the graph "m". */
+static void match_path(request *rq, const sample *s)
+{
+    const char *star = strchr(s->path, '*');
+    char path[128];
+    if (star) {
+        snapshot snap = store_snapshot(rq->service->store, "default");
+        snprintf(path, sizeof path, "%.*s%" PRIu64 "%s", (int)(star - s->path), s->path,
+                 snapshot_find(&snap, SHELF_GRAPHS, "m")->version, star + 1);
+        snapshot_fini(&snap);
+    }
+    router_match(rq, s->method, star ? path : s->path);
+}
+
 /* A concluded request, with its nth allocation failed if it made that many. */
 static request *play(rig *r, const sample *s, long nth)
 {
@@ -137,7 +167,7 @@ static request *play(rig *r, const sample *s, long nth)
         snprintf(length, sizeof length, "%td", strrchr(s->body, '}') + 1 - s->body);
         router_add_header(rq, "Inference-Header-Content-Length", length);
     }
-    router_match(rq, s->method, s->path);
+    match_path(rq, s);
     if (s->parameter)
         router_add_parameter(rq, s->parameter, s->value);
     if (!scheduler_start(&r->scheduler, rq))
