@@ -40,7 +40,7 @@ export function thin(points, most) {
 export function lineChart(label, all, { log, fromZero, xs, x = short, y = short } = {}) {
   const points = thin(all, SIDE), across = xs ?? extent(points.map((p) => p[0]));
   let [low, high] = extent(points.map((p) => p[1]));
-  if (fromZero) [low, high] = [0, high || 1];
+  if (fromZero) [low, high] = [0, Math.max(high * 1.2, 1)];
   const logged = log && low > 0 && high > 30 * low;
   const scale = logged ? Math.log : Number, unscale = logged ? Math.exp : Number;
   const up = [scale(low), scale(high)], left = (p) => SIDE * fraction(p[0], across);

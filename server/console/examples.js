@@ -42,9 +42,10 @@ bend = grad(slope, x)`,
     program: `t = linspace(-3, 3, 96)
 x = broadcast_to(t, [48, 96])
 y = t[::2, None] / 2
-field = sin(k * x) * cos(k * y) * exp(-(x**2 + y**2) / 6)
+r = sqrt(x ** 2 + y ** 2)
+field = cos(k * r) * exp(-r / 2)
 by_x = grad(field, x)`,
-    inputs: '{"k": 2.5}',
+    inputs: '{"k": 5}',
     outputs: "field, by_x",
   },
   {

@@ -4,7 +4,7 @@ import { html, note, put } from "./dom.js";
 import { number } from "./format.js";
 
 /** The most cells along a side of a heat map. */
-export const MOST_CELLS = 128;
+const MOST_CELLS = 128;
 const TABLE_ROWS = 12, TABLE_COLUMNS = 10;
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 
@@ -13,13 +13,13 @@ function palette(rows, strength) {
   const style = getComputedStyle(document.documentElement);
   const [positive, negative, special] =
     ["--positive", "--negative", "--special"].map((name) => style.getPropertyValue(name));
-  const [low, high] = extent(rows.flat().map(Number)), reach = Math.max(-low, high) || 1;
+  const values = rows.flat().map(Number), [low, high] = extent(values), reach = Math.max(-low, high) || 1;
   const colour = (element) => {
     const value = Number(element), finite = Number.isFinite(value);
     const opacity = Math.round(255 * strength * (finite ? Math.abs(value) / reach : 1));
     return (!finite ? special : value < 0 ? negative : positive) + opacity.toString(16).padStart(2, "0");
   };
-  return { colour, low, high };
+  return { colour, low, high, allFinite: values.every(Number.isFinite) };
 }
 
 function table(rows) {
@@ -29,16 +29,18 @@ function table(rows) {
   return html("div.scroll", {}, html("table.values", {}, rows.map((row) => html("tr", {}, row.map(cell)))));
 }
 
-function legend({ colour, low, high }) {
+function legend({ colour, low, high, allFinite }) {
   const stops = Array.from({ length: 17 }, (_, i) => colour(low * (1 - i / 16) + high * (i / 16)));
   const style = { background: `linear-gradient(90deg, ${stops})` };
-  return [html("span", {}, number(low, 3)), html("span.swatch", { style }), html("span", {}, number(high, 3))];
+  return [html("span", {}, number(low, 3)), html("span.swatch", { style }), html("span", {}, number(high, 3)),
+    !allFinite && html("span", { style: { color: colour(NaN) } }, "■ not finite")];
 }
 
 /** `indexOf(row, column)` is a cell's index in the whole tensor. */
 function heatMap(rows, indexOf) {
   const height = rows.length, width = rows[0].length, colours = palette(rows, 1);
-  const cell = Math.min(560 / width, 400 / height, 28), readout = html("output");
+  const cell = Math.min(560 / width, 300 / height, 28), readout = html("output");
+  const [across, down] = [width, height].map((cells) => Math.max(cell * cells, 40));
   const clamp = (index, size) => Math.max(0, Math.min(Math.floor(index), size - 1));
   let at = [0, 0];
 
@@ -49,7 +51,7 @@ function heatMap(rows, indexOf) {
 
   const canvas = html("canvas", {
     width, height, tabindex: 0, role: "img", "aria-label": "Heat map. The arrow keys read its cells.",
-    style: { width: `${Math.max(cell * width, 40)}px`, height: `${Math.max(cell * height, 40)}px` },
+    style: { width: `${across}px`, aspectRatio: across / down },
     onfocus: () => point(...at),
     onpointermove: (event) => point(height * event.offsetY / canvas.clientHeight,
       width * event.offsetX / canvas.clientWidth),

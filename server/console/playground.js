@@ -53,14 +53,15 @@ export function playground(root, lifetime) {
   };
   const values = () => Object.fromEntries(Object.keys(BLANK).map((key) => [key, fields[key].value]));
   const wrt = html("label", {}, "by", fields.wrt), command = html("pre.command");
-  const output = html("div.card.stack", { id: "results", "aria-live": "polite" }, note("Ctrl+Enter runs the program."));
+  const output = html("div.card.stack", { id: "results", "aria-live": "polite" },
+    note("Ctrl+Enter runs the program."));
   const show = pane(output, lifetime);
 
   function save() {
     const call = values();
     session.playground = JSON.stringify(call);
     wrt.hidden = !takesWrt(call.verb);
-    put(command, curl("POST", `v1/${call.verb}`, bodyOf(call).text));
+    put(command, curl("POST", `v1/${call.verb}`, bodyOf(call).text.replace(/\n */g, " ")));
   }
 
   function load(call) {
@@ -101,21 +102,23 @@ export function playground(root, lifetime) {
     type: "button", onclick: () => navigator.clipboard.writeText(command.textContent),
   }, "Copy");
 
+  const submit = html("button.primary", { title: "Ctrl+Enter" }, "Run");
   const form = html("form.card.stack", {
     onsubmit: (event) => {
       event.preventDefault();
-      run();
+      // On a narrow screen the results are below the form.
+      run().then(() => output.offsetTop > form.offsetTop && output.scrollIntoView());
     },
     onkeydown: (event) => {
       if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
       event.preventDefault();
-      run();
+      form.requestSubmit();
     },
   },
-  html("div.stack.tight", {}, html("div.row", {}, html("h3", {}, "Program"), choice), fields.program.node),
+  html("div.stack.tight", {}, html("div.row", {}, html("h3", {}, "Program"), choice, submit),
+    fields.program.node),
   section("Inputs", fields.inputs.node),
-  html("div.row", {}, html("label", {}, "Verb", fields.verb), wrt, html("label", {}, "show", fields.outputs),
-    html("button.primary.push", { title: "Ctrl+Enter" }, "Run")),
+  html("div.row", {}, html("label", {}, "Verb", fields.verb), wrt, html("label", {}, "show", fields.outputs)),
   html("div.stack.tight", {}, html("div.row", {}, html("h3", {}, "The same call"), copy), command));
 
   put(root, html("div.halves", {}, form, output));

@@ -27,13 +27,13 @@ function tiles(samples) {
     lineChart(title, points, { fromZero: true, xs: [-WINDOW_SECONDS, 0], x: (t) => (t ? `${t} s` : "now"), y }));
   return [
     tile("Memory", level("tensord_memory_used_bytes"), bytes, `of ${bytes(now.tensord_memory_limit_bytes)}`),
-    tile("Processor", rate("process_cpu_seconds_total"), rough, `cores, for ${now.tensord_workers} workers`),
+    tile("Processor", rate("process_cpu_seconds_total"), rough, "cores busy"),
     tile("Requests", rate("tensord_requests_total"), rough, "a second"),
     tile("Queue", level("tensord_queue_length"), rough, "tasks waiting"),
   ];
 }
 
-function about({ version, isa, role, durable, workspace, limits }, now) {
+function about({ version, isa, workers, role, durable, workspace, limits }, now) {
   const card = (title, values) => html("section.card.stack", {}, html("h3", {}, title), facts(values));
   const limit = ([key, value]) =>
     [key.replaceAll("_", " "), key.endsWith("_bytes") ? bytes(value) : count(value)];
@@ -43,6 +43,7 @@ function about({ version, isa, role, durable, workspace, limits }, now) {
       card("Daemon", {
         version,
         kernels: isa,
+        workers,
         up: duration(Math.max(Date.now() / 1000 - now.process_start_time_seconds, 1)),
         resident: bytes(now.process_resident_memory_bytes),
         store: durable ? "on disk" : "in memory",
@@ -69,6 +70,6 @@ export function status(root, lifetime) {
   poll(PAUSE_MS, lifetime, () => show(async (signal) => {
     const [settings, now] = await Promise.all([get("v1/status", signal), readMetrics(signal)]);
     samples = [...samples.filter(({ time }) => now.time - time <= WINDOW_SECONDS), now];
-    return [html("div.tiles", {}, tiles(samples)), about(settings, now)];
+    return [html("div.tiles.four", {}, tiles(samples)), about(settings, now)];
   }));
 }

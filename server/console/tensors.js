@@ -35,9 +35,10 @@ function summarise({ name, dtype }, size, signal) {
 
 async function distribution(tensor, size, signal) {
   const { finite, nans, low, high, average, sample } = await summarise(tensor, size, signal);
+  const ifAny = (n) => (n ? count(n) : undefined);
   const range = finite && { min: number(low), mean: number(average), max: number(high) };
   return [
-    facts({ ...range, NaN: count(nans), infinite: count(size - finite - nans) }),
+    facts({ ...range, NaN: ifAny(nans), infinite: ifAny(size - finite - nans) }),
     finite > 0 && histogram(sample.map(Number)),
     size > SAMPLE && note(`The histogram is of ${count(SAMPLE)} elements, and the figures are of all.`),
   ];

@@ -18,6 +18,7 @@ class Browser:
         options.binary_location = shutil.which("chromium")
         options.add_argument("--headless")
         options.add_argument("--disable-gpu")
+        options.add_argument("--hide-scrollbars")
         options.add_argument("--disable-dev-shm-usage")
         options.add_argument("--no-proxy-server")
         options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
@@ -33,8 +34,8 @@ class Browser:
     def __exit__(self, *_):
         self.driver.quit()
 
-    def emulate(self, width=1200, height=800, scheme="light", scale=1):
-        screen = {"width": width, "height": height, "deviceScaleFactor": scale, "mobile": False}
+    def emulate(self, width=1200, height=800, scheme="light"):
+        screen = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
         features = [{"name": "prefers-color-scheme", "value": scheme}]
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})

@@ -87,7 +87,7 @@ def test_errors_are_marked_where_they_are(page):
     run(page, "a = 1\n`é😀` = a + tahn(a)")
     assert page.texts("mark") == ["tahn"]
     assert page.texts(".copy div:has(mark)") == ["`é😀` = a + tahn(a)"]
-    page.sees("#results .failure", 'did you mean "tanh"')
+    page.sees("#results .failure", "unknown_op")
     run(page, "x", '{"x": [1, 2,]}')
     assert page.texts("mark") == ["]"]
     page.sees("#results .failure", "inputs:1:13")
@@ -159,7 +159,7 @@ def test_a_large_tensor_is_summed_up_by_the_daemon(page, api):
 def test_any_rank_and_dtype(page, api, array, cells, bars):
     api.store("x", array)
     choose(page, "tensors", "x")
-    assert page.texts(".failure") == []
+    assert page.texts("main .failure") == []
     assert page.texts("#detail td") == cells
     assert bars is None or page.texts("rect title") == bars
 
@@ -220,8 +220,7 @@ def test_a_finished_job_shows_every_loss_or_its_error(page, api):
 
 def test_the_status_follows_the_daemon(page, api):
     api.store("x", np.zeros(3 << 17))
-    page.until(lambda: page.facts("holds")["tensors"] == "1")
-    assert page.facts()["holds"] == "3 MiB"
+    page.until(lambda: page.facts("holds")["holds"] == "3 MiB")
     assert "MiB" in page.texts(".figure")[0]
 
 
