@@ -88,6 +88,20 @@ bool td_verb_parse(td_ctx *cx, const char *name, td_verb *verb)
     return td_fail(cx, TD_NOT_FOUND, "\"%.64s\" is not a verb%s", name, nearest.text);
 }
 
+static unsigned allowed_keys(td_verb verb, bool stored)
+{
+    return ANY_CALL | KEY(OUTPUTS) | verbs[verb].needs | verbs[verb].allows |
+           (stored ? 0 : DEFINITION);
+}
+
+td_request_key td_verb_key(td_verb verb, bool stored, int index)
+{
+    if (index >= KEY_COUNT)
+        return (td_request_key){0};
+    return (td_request_key){keys[index], allowed_keys(verb, stored) & KEY(index),
+                            verbs[verb].needs & KEY(index)};
+}
+
 typedef struct reader {
     td_ctx *cx;
     td_request *request;
@@ -378,8 +392,7 @@ bool td_request_read_verb(td_ctx *cx, td_verb verb, td_program *graph, const td_
                           td_body *body, td_request *request)
 {
     reader r = {.cx = cx, .request = request, .arena = &request->arena};
-    unsigned allowed =
-        ANY_CALL | KEY(OUTPUTS) | verbs[verb].needs | verbs[verb].allows | (graph ? 0 : DEFINITION);
+    unsigned allowed = allowed_keys(verb, graph);
     char what[48];
     stpcpy(stpcpy(what, verbs[verb].name), graph ? " on a stored graph" : "");
     request->call.verb = verb;

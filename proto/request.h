@@ -36,6 +36,14 @@ const char *td_verb_name(td_verb verb);
 /* Fails with TD_NOT_FOUND, offering the nearest. */
 bool td_verb_parse(td_ctx *cx, const char *name, td_verb *verb);
 
+typedef struct td_request_key {
+    const char *name; /* NULL past the last */
+    bool allowed, needed;
+} td_request_key;
+
+/* Each key that any body may have, and what it is to this verb on a stored graph or on its own. */
+td_request_key td_verb_key(td_verb verb, bool stored, int index);
+
 /* Both fill an empty request, which needs td_request_fini either way. An empty body is `{}`.
  *
  * An op becomes a TD_RUN with the one result "outputs/out"; an unknown one is TD_NOT_FOUND. */

@@ -4,9 +4,9 @@
 
 /* Defines `symbol` as the file's text, terminated. The compiler does not list the file as a
  * dependency, so the Makefile must. */
-#define EMBED(symbol, path)                                               \
+#define EMBED(symbol, path)                                              \
     __asm__(".pushsection .rodata\n" #symbol ":\n.incbin \"" path "\"\n" \
-            ".byte 0\n.popsection");                                      \
+            ".byte 0\n.popsection");                                     \
     extern const char symbol[] __attribute__((visibility("hidden")))
 
 #endif

@@ -50,6 +50,7 @@ const route routes[] = {
     {"GET", "/healthz", daemon_health, .open = true, .probe = true},
     {"GET", "/readyz", daemon_readiness, .open = true, .probe = true},
 
+    {"GET", "/openapi.json", openapi_document, .open = true},
     {"GET", "/", console_file, .open = true},
     {"GET", "/console/{name}", console_file, .open = true},
 

@@ -18,6 +18,7 @@ step oip_live, oip_ready, oip_server, oip_model, oip_model_ready, oip_infer;
 step umbridge_info, umbridge_model_info, umbridge_input_sizes, umbridge_output_sizes;
 step umbridge_evaluate, umbridge_gradient, umbridge_apply_jacobian, umbridge_apply_hessian;
 
-step console_file; /* console/console.c */
+step console_file;     /* console/console.c */
+step openapi_document; /* openapi/document.c */
 
 #endif

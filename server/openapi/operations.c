@@ -5,6 +5,9 @@
 
 #include "core/base/arith.h"
 
+#define UMBRIDGE "UM-Bridge"
+#define OIP "Open Inference Protocol"
+
 #define OK(response) .replies = {{"200", response}}
 #define CACHED(response) .replies = {{"200", response}, {"304", "NotModified"}}
 #define CREATED(response) .replies = {{"200", response}, {"201", response}}
@@ -47,8 +50,8 @@ static const operation operations[] = {
     {"GET", "/v1/jobs/{name}/result", "Jobs", "getJobResult",
      "Get a job's reply, or the job while it is unfinished",
      .replies = {{"200", "JobResult"}, {"202", "Job"}}, .name = "job"},
-    {"DELETE", "/v1/jobs/{name}", "Jobs", "cancelJob", "Cancel a job, and wait until it has stopped",
-     OK("Job"), .name = "job"},
+    {"DELETE", "/v1/jobs/{name}", "Jobs", "cancelJob",
+     "Cancel a job, and wait until it has stopped", OK("Job"), .name = "job"},
     {"GET", "/v1/jobs", "Jobs", "listJobs", "List the jobs", OK("Jobs")},
 
     {"GET", "/v1/status", "Daemon", "getStatus", "Read the settings, limits and memory",
@@ -60,6 +63,39 @@ static const operation operations[] = {
     {"GET", "/", "Daemon", "getConsole", "Open the console", OK("ConsoleFile")},
     {"GET", "/console/{name}", "Daemon", "getConsoleFile", "Read one of the console's files",
      OK("ConsoleFile"), .name = "file"},
+
+    {"GET", "/Info", UMBRIDGE, "umInfo", "List the models", OK("um.Info")},
+    {"POST", "/ModelInfo", UMBRIDGE, "umModelInfo", "Ask what a model supports", OK("um.Support"),
+     .body = "um.Model"},
+    {"POST", "/InputSizes", UMBRIDGE, "umInputSizes", "Get the lengths of a model's inputs",
+     OK("um.InputSizes"), .body = "um.Model"},
+    {"POST", "/OutputSizes", UMBRIDGE, "umOutputSizes", "Get the lengths of a model's outputs",
+     OK("um.OutputSizes"), .body = "um.Model"},
+    {"POST", "/Evaluate", UMBRIDGE, "umEvaluate", "Compute a model's outputs", OK("um.Vectors"),
+     .body = "um.Evaluate"},
+    {"POST", "/Gradient", UMBRIDGE, "umGradient", "Compute a vector-Jacobian product",
+     OK("um.Vector"), .body = "um.Gradient"},
+    {"POST", "/ApplyJacobian", UMBRIDGE, "umApplyJacobian", "Compute a Jacobian-vector product",
+     OK("um.Vector"), .body = "um.ApplyJacobian"},
+    {"POST", "/ApplyHessian", UMBRIDGE, "umApplyHessian", "Compute a Hessian-vector product",
+     OK("um.Vector"), .body = "um.ApplyHessian"},
+
+    {"POST", "/v2/models/{name}/infer", OIP, "oipInfer", "Run a model", OK("oip.Outputs"),
+     .name = "graph", .body = "oip.Inputs"},
+    {"POST", "/v2/models/{name}/versions/{version}/infer", OIP, "oipInferAtVersion",
+     "Run a model, at a version", OK("oip.Outputs"), .name = "graph", .body = "oip.Inputs"},
+    {"GET", "/v2/models/{name}", OIP, "oipModel", "Read a model's metadata", OK("oip.Model"),
+     .name = "graph"},
+    {"GET", "/v2/models/{name}/versions/{version}", OIP, "oipModelAtVersion",
+     "Read a model's metadata, at a version", OK("oip.Model"), .name = "graph"},
+    {"GET", "/v2/models/{name}/ready", OIP, "oipModelReady", "Ask whether a model is ready",
+     OK("oip.ModelReady"), .name = "graph"},
+    {"GET", "/v2/models/{name}/versions/{version}/ready", OIP, "oipModelReadyAtVersion",
+     "Ask whether a model is ready, at a version", OK("oip.ModelReady"), .name = "graph"},
+    {"GET", "/v2", OIP, "oipServer", "Read the server's metadata", OK("oip.Server")},
+    {"GET", "/v2/", OIP, "oipServerWithSlash", "Read the server's metadata", OK("oip.Server")},
+    {"GET", "/v2/health/live", OIP, "oipLive", "Ask whether the daemon is alive", OK("oip.Health")},
+    {"GET", "/v2/health/ready", OIP, "oipReady", "Ask whether it takes new work", OK("oip.Health")},
 };
 
 const operation *operation_of(const route *r)

@@ -15,6 +15,10 @@
 #define NAME_OF(id, name) name,
 static const char *const parameter_names[QUERY_COUNT] = {PARAMETERS(NAME_OF)};
 
+static const char *const failures[] = {[PROTOCOL_NATIVE] = "Failure",
+                                       [PROTOCOL_UMBRIDGE] = "um.Failure",
+                                       [PROTOCOL_OIP] = "oip.Failure"};
+
 static void emit_parameter(td_buffer *out, const char *component)
 {
     emit_ref(out, NULL, "parameters/%s", component);
@@ -26,6 +30,10 @@ static void emit_parameters(td_buffer *out, const route *r, const operation *o)
     emit_open(out, "parameters", '[');
     if (o->name)
         emit_parameter(out, o->name);
+    if (strstr(r->path, "{version}"))
+        emit_parameter(out, "version");
+    if (r->start == oip_infer)
+        emit_parameter(out, "Inference-Header-Content-Length");
     for (int id = 0; id < QUERY_COUNT; id++)
         if (r->parameters >> id & 1)
             emit_parameter(out, id == QUERY_FORMAT && o->format ? o->format : parameter_names[id]);
@@ -49,8 +57,8 @@ static void emit_responses(td_buffer *out, const route *r, const operation *o)
         emit_ref(out, o->replies[i].status, "responses/%s", o->replies[i].response);
     if (r->deferrable)
         emit_ref(out, "202", "responses/Accepted");
-    emit_ref(out, "4XX", "responses/Failure");
-    emit_ref(out, "5XX", "responses/Failure");
+    emit_ref(out, "4XX", "responses/%s", failures[r->protocol]);
+    emit_ref(out, "5XX", "responses/%s", failures[r->protocol]);
     emit_close(out, 1);
 }
 
