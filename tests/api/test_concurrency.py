@@ -206,6 +206,21 @@ def test_draining_lets_work_finish(blocked, number):
     assert blocked.daemon.process.wait(PATIENCE) == 0
 
 
+def test_other_protocols_tell_of_draining_in_their_own_way(blocked):
+    begin_draining(blocked, signal.SIGTERM)
+    blocked.api.get("/v2/health/live").ok()
+    message = "the daemon is shutting down"
+    for path, error in [
+        ("/v2/health/ready", message),
+        ("/v2/models/m", message),
+        ("/Info", {"type": "overloaded", "message": message}),
+    ]:
+        reply = blocked.api.get(path)
+        assert (reply.status, reply.json()) == (503, {"error": error})
+    blocked.release()
+    assert blocked.daemon.process.wait(PATIENCE) == 0
+
+
 def test_a_second_signal_stops_the_work(blocked):
     waiting = blocked.enqueue("POST", "/v1/run", SLOW_INCREMENT)
     begin_draining(blocked, signal.SIGTERM)
