@@ -33,7 +33,7 @@ export function browser(root, lifetime, { kind, summary, detail, advice }) {
 
   const entry = (item) => html("li", {}, html("a",
     { href: linkTo(kind, item.name), title: item.name, "aria-current": item.name === chosen && "true" },
-    html("span.mono", {}, item.name), html("small", {}, summary(item))));
+    html("span.mono", {}, item.name), html("small", {}, item.damage ? "damaged" : summary(item))));
 
   const load = () => showList(async (signal) => {
     const query = new URLSearchParams({ prefix: prefix.value, limit: PAGE });
@@ -41,7 +41,7 @@ export function browser(root, lifetime, { kind, summary, detail, advice }) {
     const page = await get(`v1/${kind}?${query}`, signal);
     next = page.next;
     pages.set(`Page ${cursors.length}`, cursors.length === 1, !next);
-    return page[kind].length ? page[kind].map(entry) : html("li.muted", {}, html("a", {}, `No ${kind}.`));
+    return page[kind].length ? page[kind].map(entry) : html("li.muted.none", {}, `No ${kind}.`);
   });
 
   put(root, html("div.browser", {}, html("div.card.stack", {}, prefix, list, pages.node), panel));

@@ -15,9 +15,11 @@ async function run(name, program, outputs, signal) {
 }
 
 async function describe(name, signal) {
-  const page = await get(`v1/tensors?${new URLSearchParams({ prefix: name, limit: 1 })}`, signal);
-  if (page.tensors[0]?.name === name) return page.tensors[0];
-  throw new Failure({ code: "not_found", message: `there is no tensor "${name}"` });
+  const query = new URLSearchParams({ prefix: name, limit: 1 });
+  const [found] = (await get(`v1/tensors?${query}`, signal)).tensors;
+  if (found?.name !== name) throw new Failure({ code: "not_found", message: "there is no such tensor" });
+  if (found.damage) throw new Failure({ code: "storage_failed", message: found.damage });
+  return found;
 }
 
 /** One fused pass over all elements. The sample steps by the golden ratio, which, unlike a fixed
