@@ -22,6 +22,7 @@ typedef struct td_value {
     bool untyped;  /* a program's view of the type: only td_apply reads it */
     bool loose;    /* made by td_scalar */
     bool constant; /* depends on no input */
+    bool watched;  /* a grad() in the program is by it */
     void *data;    /* the dense elements, once they are known */
 
     /* For the transform at work, which leaves them as it found them. */

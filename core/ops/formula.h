@@ -113,6 +113,7 @@ td_val td_view_jvp(td_builder *b, const td_node *s, const td_val *dx);
 td_val td_rebroadcast(td_builder *b, const td_node *s);
 
 td_val td_identity(td_builder *b, td_val x);
+bool td_is_identity(td_val x);
 td_val td_stop_gradient(td_builder *b, td_val x);
 /* `x`, with a note that `source` went into it by way of an attribute, and so has no derivative. */
 td_val td_frozen(td_builder *b, td_val x, td_val source);

@@ -26,6 +26,12 @@ static inline const td_row_form *td_row_form_of(const td_node *s)
     return s->params;
 }
 
+/* `s` may be NULL. */
+static inline bool td_is_row_node(const td_node *s, td_row_kind kind)
+{
+    return s && s->op->run == td_row_op_run && td_row_form_of(s)->kind == kind;
+}
+
 /* The recipe's node on rows like those of its first input, or the first result of its expansion if
  * the kernels do not take them. */
 td_val td_emit_rows(td_builder *b, td_recipe recipe, td_row_form form);

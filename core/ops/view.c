@@ -46,6 +46,11 @@ td_val td_identity(td_builder *b, td_val x)
     return x ? emit_view(b, &op_identity, x, x->shape) : NULL;
 }
 
+bool td_is_identity(td_val x)
+{
+    return td_made_by(x, &op_identity);
+}
+
 td_val td_frozen(td_builder *b, td_val x, td_val source)
 {
     td_place_text place = td_place_show(b->place);

@@ -6,9 +6,11 @@
 #include <string.h>
 
 #include "core/autodiff/autodiff.h"
+#include "core/base/runtime.h"
 #include "core/ops/apply.h"
 #include "core/ops/formula.h"
 #include "core/ops/index.h"
+#include "core/program/idiom.h"
 
 /* The node limit is there for grad(), which can double a graph on every line. What an op takes to
  * write out is not held against it, nor what a verb adds later: each is a bounded factor. */
@@ -57,12 +59,19 @@ static td_val literal_value(td_specialiser *s, td_term e)
     return td_plain_list(s->b, e);
 }
 
+static void set_value(td_specialiser *s, td_term e, td_val value)
+{
+    s->values[e->id] = value;
+    if (value)
+        value->watched |= s->watched[e->id];
+}
+
 td_val td_value_of(td_specialiser *s, td_term e)
 {
     if (td_broken(s->b))
         return &s->b->poison;
     if (!s->values[e->id])
-        s->values[e->id] = literal_value(s, e);
+        set_value(s, e, literal_value(s, e));
     if (td_broken(s->b))
         td_error_at(s->b->cx, "%s", td_place_show(e->place).text);
     return s->values[e->id];
@@ -274,17 +283,29 @@ static td_val build_node(td_specialiser *s, td_term e, const td_val *inputs)
     }
 }
 
+static void watch_for_grad(const td_program *program, const bool *needed, bool *watched)
+{
+    for (size_t id = 0; id < program->exprs.count; id++)
+        if (needed[id] && program->exprs.items[id]->kind == TD_EXPR_GRAD)
+            watched[program->exprs.items[id]->args[1]->id] = true;
+}
+
 td_specialiser td_specialise(td_builder *b, const td_program *program, const bool *needed,
                              const td_val *inputs)
 {
-    td_specialiser s = {b, program, TD_SCRATCH(b, td_val, program->exprs.count), {0}};
+    bool *watched = TD_SCRATCH(b, bool, program->exprs.count);
+    td_specialiser s = {b, program, TD_SCRATCH(b, td_val, program->exprs.count), watched, {0}};
+    if (!td_broken(b))
+        watch_for_grad(program, needed, watched);
     int old_limit = b->node_limit;
     b->node_limit = b->nodes + TD_MAX_NODES + PRIMITIVES_PER_OP * program->nodes;
     for (size_t id = 0; id < program->exprs.count && !td_broken(b); id++) {
         if (!needed[id])
             continue;
-        b->place = program->exprs.items[id]->place;
-        s.values[id] = build_node(&s, program->exprs.items[id], inputs);
+        td_term e = program->exprs.items[id];
+        b->place = e->place;
+        td_val y = build_node(&s, e, inputs);
+        set_value(&s, e, y && !b->cx->runtime->no_passes ? td_recognise(b, y) : y);
         if (td_broken(b))
             td_error_at(b->cx, "%s", td_place_show(b->place).text);
     }

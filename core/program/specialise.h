@@ -11,6 +11,7 @@ typedef struct td_specialiser {
     td_builder *b;
     const td_program *program;
     td_val *values; /* by expression; literals get theirs when they are first used as tensors */
+    bool *watched;  /* by expression: whether a grad() is by it */
     td_map words;   /* the sizes that signatures' words have taken */
 } td_specialiser;
 
