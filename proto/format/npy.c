@@ -117,7 +117,7 @@ static bool take_shape(header *h)
             return false;
         take(h, ",");
     }
-    return h->type.has_shape = td_shape_check(h->cx, TD_BAD_FILE, shape);
+    return h->type.has_shape = td_declared_shape_check(h->cx, TD_BAD_FILE, shape);
 }
 
 static bool take_entry(header *h)

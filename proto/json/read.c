@@ -7,7 +7,7 @@
 
 #include "core/base/arith.h"
 #include "core/base/suggest.h"
-#include "core/tensor/shape.h"
+#include "proto/format.h"
 #include "proto/json/scan.h"
 #include "proto/json/write.h"
 #include "proto/text/number.h"
@@ -236,7 +236,7 @@ bool td_json_shape(td_json value, td_shape *shape)
     for (size_t axis = 0; axis < list.count && axis < TD_MAX_RANK; axis++)
         if (!td_json_integer(list.items[axis], &shape->dims[axis]))
             return td_fail_under(cx, "%zu", axis);
-    return td_shape_check(cx, TD_BAD_REQUEST, shape);
+    return td_declared_shape_check(cx, TD_BAD_REQUEST, shape);
 }
 
 /* ---- Objects ---- */

@@ -6,6 +6,7 @@
 
 #include "core/tensor/dtype.h"
 #include "core/tensor/shape.h"
+#include "proto/format.h"
 #include "proto/onnx/file.h"
 #include "proto/onnx/operator.h"
 
@@ -22,7 +23,8 @@ static bool read_type(td_ctx *cx, const td_onnx_tensor *t, td_dtype *dtype, td_s
     shape->rank = (int)t->n_dims;
     for (int axis = 0; axis < shape->rank; axis++)
         shape->dims[axis] = t->dims[axis];
-    return td_onnx_dtype(cx, t->data_type, dtype) && td_shape_check(cx, TD_BAD_FILE, shape);
+    return td_onnx_dtype(cx, t->data_type, dtype) &&
+           td_declared_shape_check(cx, TD_BAD_FILE, shape);
 }
 
 static bool has_size(td_ctx *cx, size_t found, size_t needed, const char *unit)

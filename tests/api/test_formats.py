@@ -125,3 +125,19 @@ def test_json_that_r_or_a_person_wrote_is_explained(api):
 
 def test_a_zero_byte_cannot_hide_in_a_comment(api):
     api.put("/v1/graphs/g", b"y = x # \0\ny + 1").fails(400, "syntax_error", "0x00")
+
+
+def test_a_shape_that_no_tensor_can_have_is_the_senders_fault(api):
+    shape = (2**40, 2**40)
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(
+        header, {"descr": "<f8", "fortran_order": False, "shape": shape}
+    )
+    entry = json.dumps({"x": {"dtype": "U8", "shape": shape, "data_offsets": [0, 1]}}).encode()
+    for query, body, code in (
+        ("", {"shape": shape, "data": [1]}, "bad_tensor"),
+        (f"?format=raw&dtype=uint8&shape={2**40},{2**40}", b"1", "bad_request"),
+        ("", header.getvalue(), "bad_file"),
+        ("?format=safetensors", len(entry).to_bytes(8, "little") + entry + b"1", "bad_file"),
+    ):
+        api.put(f"/v1/tensors/x{query}", body).fails(400, code, "2^56")
