@@ -141,6 +141,7 @@ static bool open_body(reader *r, const td_format *format, td_body *body, const c
         names[key] = allowed & KEY(key) ? keys[key] : NULL;
     td_json root;
     return td_json_parse(r->cx, r->arena, json, &root) &&
+           (!(allowed & OF_TRAIN) || td_training_check_places(root, "")) &&
            td_json_fields(root, what, (td_names){names, KEY_COUNT}, r->fields);
 }
 
@@ -288,14 +289,22 @@ static bool read_groups(reader *r, unsigned allowed)
 
 /* ---- Settings ---- */
 
-static bool read_timeout(td_json value, uint64_t *timeout_ms)
+void td_request_time_out(td_ctx *cx, const td_request *request, double milliseconds)
+{
+    uint64_t whole = (uint64_t)ceil(fmin(milliseconds, LONGEST_TIMEOUT_MS));
+    uint64_t deadline = request->started_at + whole * 1000000;
+    if (request->started_at && (!cx->deadline || deadline < cx->deadline))
+        cx->deadline = deadline;
+}
+
+static bool read_timeout(reader *r, td_json value)
 {
     double ms;
     if (!td_json_real(value, &ms))
         return false;
     if (!(ms > 0))
         return td_json_refuse(td_json_unbox(value), "a number of milliseconds above 0");
-    *timeout_ms = (uint64_t)ceil(fmin(ms, LONGEST_TIMEOUT_MS));
+    td_request_time_out(r->cx, r->request, ms);
     return true;
 }
 
@@ -336,7 +345,7 @@ static bool read_setting(reader *r, int key, td_json value)
     case STORE:
         return read_store(r, value);
     case TIMEOUT_MS:
-        return read_timeout(value, &r->request->timeout_ms);
+        return read_timeout(r, value);
     case SEED:
         call->seeded = true;
         return td_json_integer(value, (int64_t *)&call->seed);

@@ -18,10 +18,11 @@ typedef struct td_store_rule {
 
 /* Zeroed is empty. It owns all that it points to, and needs the body no longer. */
 typedef struct td_request {
+    uint64_t started_at; /* td_now; if the caller sets it, a timeout in the body counts from then */
+
     td_call call; /* all but `scope`, and the slots of the references */
     bool is_op;
-    uint64_t timeout_ms;  /* 0 if none was given */
-    int64_t commit_every; /* of train, likewise */
+    int64_t commit_every; /* of train; 0 if none was given */
     td_reference *references;
     size_t reference_count;
     td_store_rule *store;
@@ -53,6 +54,9 @@ bool td_request_read_op(td_ctx *cx, const char *op, const td_format *format, td_
 bool td_request_read_verb(td_ctx *cx, td_verb verb, td_program *graph, const td_format *format,
                           td_body *body, td_request *request);
 void td_request_fini(td_request *request);
+/* For readers. Shortens the context's deadline at once, so the rest of the reading is held to it.
+ */
+void td_request_time_out(td_ctx *cx, const td_request *request, double milliseconds);
 
 /* "group/name", or "group/name/by" unless `by` is NULL. */
 const char *td_path_join(td_ctx *cx, td_arena *arena, const char *group, const char *name,

@@ -90,7 +90,7 @@ static bool read_count(reader *r, td_json value, const char *key, int64_t *count
            td_fail_under(r->cx, "parameters/%s", key);
 }
 
-static bool read_parameters(reader *r, td_json parameters, uint64_t *timeout_ms)
+static bool read_parameters(reader *r, td_json parameters, const td_request *request)
 {
     static const char *const keys[] = {"binary_data_output", "timeout"};
     td_json fields[TD_COUNT_OF(keys)];
@@ -99,7 +99,8 @@ static bool read_parameters(reader *r, td_json parameters, uint64_t *timeout_ms)
         return td_fail_under(r->cx, "parameters");
     if (td_json_given(fields[1]) && !read_count(r, fields[1], keys[1], &microseconds))
         return false;
-    *timeout_ms = ((uint64_t)microseconds + 999) / 1000;
+    if (microseconds)
+        td_request_time_out(r->cx, request, (double)microseconds / 1000);
     return read_flag(r, fields[0], keys[0], &r->binary_outputs);
 }
 
@@ -297,7 +298,7 @@ static bool choose_verb(reader *r)
 
 /* ---- The body ---- */
 
-static bool read_json(reader *r, uint64_t *timeout_ms)
+static bool read_json(reader *r, const td_request *request)
 {
     enum {
         ID,
@@ -310,7 +311,7 @@ static bool read_json(reader *r, uint64_t *timeout_ms)
     return td_json_parse(r->cx, r->arena, td_text_of(r->body->data, r->claimed), &root) &&
            FIELDS(root, keys, fields) &&
            (!td_json_given(fields[ID]) || read_text(r, fields[ID], keys[ID], &r->oip->id)) &&
-           read_parameters(r, fields[PARAMETERS], timeout_ms) && read_inputs(r, fields[INPUTS]) &&
+           read_parameters(r, fields[PARAMETERS], request) && read_inputs(r, fields[INPUTS]) &&
            read_outputs(r, fields[OUTPUTS]);
 }
 
@@ -365,7 +366,7 @@ bool td_oip_read(td_ctx *cx, td_program *graph, const char *json_length, td_body
     reader r = {cx, &request->arena, &request->call, oip, .body = body};
     request->call.program = td_program_ref(graph);
     bool ok = read_json_length(&r, json_length) &&
-              (json_length && !r.claimed ? read_raw(&r) : read_json(&r, &request->timeout_ms)) &&
+              (json_length && !r.claimed ? read_raw(&r) : read_json(&r, request)) &&
               choose_verb(&r) && take_attachments(&r);
     td_free(r.attachments.items);
     td_map_fini(&r.seen);

@@ -140,22 +140,13 @@ static bool bind_inputs(request *rq)
     return c->work.eval ? compute_plan(rq, check) : request_then(rq, LANE_SHORT, bind_inputs);
 }
 
-static void shorten_deadline(request *rq, uint64_t milliseconds)
-{
-    if (!milliseconds || milliseconds > (UINT64_MAX - rq->started_at) / 1000000)
-        return;
-    uint64_t deadline = rq->started_at + milliseconds * 1000000;
-    if (!rq->cx.deadline || deadline < rq->cx.deadline)
-        rq->cx.deadline = deadline;
-}
-
 static bool decode(request *rq)
 {
     call *c = rq->state;
+    c->what.started_at = rq->started_at;
     if (c->front->read(rq) && c->what.store_count)
         access_may_store(rq);
     request_drop_body(rq);
-    shorten_deadline(rq, c->what.timeout_ms);
     return request_then(rq, LANE_IO, c->bind);
 }
 

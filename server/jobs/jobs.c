@@ -76,9 +76,11 @@ static void enqueue(request *work)
     start_jobs(s->jobs, s->config->workers);
 }
 
+/* A deadline fails the job alike whether it passes before its body has been read or after. */
 static bool finish(record *r, const request *work)
 {
     job *j = (job *)r;
+    j->accepted |= r->code == TD_DEADLINE_EXCEEDED;
     j->progress = progress_read(&work->progress);
     start_jobs(r->account->ledger, work->service->config->workers);
     return j->accepted;
@@ -109,7 +111,7 @@ static bool reply_accepted(request *rq, const job *j)
 static void announce(request *rq, record *r)
 {
     job *j = (job *)r;
-    if (!r->work)
+    if (!r->work && !j->accepted)
         record_replay(rq, r);
     else if (!(j->accepted = td_proceed(&rq->cx) && reply_accepted(rq, j)))
         record_cancel(r);

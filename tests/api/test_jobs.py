@@ -207,7 +207,7 @@ def test_waiters_hold_no_place_in_the_queue_and_leave_with_their_clients(start):
         watchers = [api.another() for _ in range(50)]
         for watcher in watchers:
             watcher.send("GET", f"{running}?wait=60")
-        assert api.run("sum(A[:512] @ A[:, :512])") == 512
+        assert api.run("sum(A[:128] @ A[:, :128])") == 128
         hang_up(*watchers)
         api.delete(running).ok()
 
@@ -221,6 +221,12 @@ def test_only_timeout_ms_limits_a_job(start):
         api.delete(running).ok()
         job = finished(api, submit(api, "/v1/run", ENDLESS | {"timeout_ms": 100}))
         assert (job["state"], job["status"]) == ("failed", 504)
+
+
+def test_a_deadline_that_passes_while_the_body_is_read_fails_the_job(api):
+    body = {"program": "x = x + 1\n" * 200_000, "inputs": {"x": 1}, "timeout_ms": 1}
+    job = finished(api, submit(api, "/v1/run", body))
+    assert (job["state"], job["error"]["code"]) == ("failed", "deadline_exceeded")
 
 
 def test_a_backlog_is_limited_and_keeps_nobody_else_waiting(start):

@@ -104,10 +104,10 @@ def test_work_outlives_a_hang_up_and_repeats_wait_for_it(api, counter):
 
 def test_a_503_is_not_remembered(start):
     with start("--workers", "1", "--max-queue", "0").client() as api:
-        blocker, call = start_endless(api), {"program": "sum(A[:512] @ A[:, :512])"}
+        blocker, call = start_endless(api), {"program": "sum(A[:128] @ A[:, :128])"}
         api.post("/v1/run", call, KEY).fails(503, "overloaded")
         api.delete(blocker).ok()
-        assert api.post("/v1/run", call, KEY).ok().json()["outputs"]["out"]["data"] == 512
+        assert api.post("/v1/run", call, KEY).ok().json()["outputs"]["out"]["data"] == 128
 
 
 def test_a_repeat_names_the_same_job(api, counter):

@@ -126,18 +126,34 @@ static void bad_calls_name_the_cause_and_the_place(void **state)
     }
 }
 
+static void a_timeout_holds_while_the_program_is_read(void **state)
+{
+    static const char line[] = "x=x+1;", end[] = "\",\"timeout_ms\":1}";
+    static char text[100000] = "{\"program\":\"";
+    char *at = text + strlen(text);
+    while (at + sizeof line + sizeof end < text + sizeof text)
+        at = stpcpy(at, line);
+    at = stpcpy(at, end);
+    td_request request = {.started_at = td_now() - 1000000};
+    assert_false(read_request(*state, "run", (td_body){.data = text, .size = (size_t)(at - text)},
+                              &request));
+    assert_error(*state, TD_DEADLINE_EXCEEDED, "deadline");
+    td_request_fini(&request);
+}
+
 static void settings_and_references_are_kept(void **state)
 {
-    td_request request = {0};
+    td_ctx *cx = *state;
+    td_request request = {.started_at = td_now() + UINT64_C(3600000000000)};
     assert_true(read_request(
-        *state, "hvp",
+        cx, "hvp",
         TEXT("{\"program\":\"y=x\",\"of\":[\"y\"],\"tangents\":{\"x\":\"v\"},\"timeout_ms\":0.5,"
              "\"seed\":\"9007199254740993\",\"training\":true,\"profile\":[true]}"),
         &request));
     assert_string_equal(request.call.of, "y");
     assert_true(request.call.seeded && request.call.training && request.call.profile);
     assert_int_equal(request.call.seed, 9007199254740993);
-    assert_int_equal(request.timeout_ms, 1);
+    assert_int_equal(cx->deadline, request.started_at + 1000000);
     assert_int_equal(request.reference_count, 1);
     for (size_t i = 0; i < request.reference_count; i++) {
         assert_string_equal(request.references[i].stored, "v");
@@ -302,6 +318,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CONTEXT_TEST(calls_are_answered),
         CONTEXT_TEST(bad_calls_name_the_cause_and_the_place),
+        CONTEXT_TEST(a_timeout_holds_while_the_program_is_read),
         CONTEXT_TEST(settings_and_references_are_kept),
         CONTEXT_TEST(a_hessian_nests_by_two_names),
         CONTEXT_TEST(safetensors_carries_calls_both_ways),
