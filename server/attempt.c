@@ -1,5 +1,5 @@
-/* A failed step is repeated if it says that it can be. Failing that, a request that still has its
- * body and has stored nothing starts over. */
+/* A failed step is repeated if it says that it can be, or followed by the fallback that it names.
+ * Failing that, a request that still has its body and has stored nothing starts over. */
 #include "server/attempt.h"
 
 #include <time.h>
@@ -26,6 +26,12 @@ void attempt_repeatable(request *rq)
     rq->thread_time = thread_time();
     if (!rq->cx.deadline || until < rq->cx.deadline)
         rq->cx.deadline = until;
+}
+
+bool attempt_fall_back(request *rq, step *next)
+{
+    rq->fallback = next;
+    return false;
 }
 
 static void unwrite_reply(request *rq, reply_header *headers)
@@ -64,9 +70,11 @@ bool attempt_step(request *rq)
     td_tab *outer = td_tab_open(&rq->tab);
     rq->next = NULL;
     rq->repeatable = false;
+    rq->fallback = NULL;
     rq->tab.wanted = 0;
     current(rq);
 
+    step *again = rq->repeatable ? current : rq->fallback;
     bool hurried = rq->repeatable && rq->cx.deadline != deadline, waits = false;
     if (hurried)
         rq->cx.deadline = deadline;
@@ -76,11 +84,11 @@ bool attempt_step(request *rq)
     } else if (td_failed(&rq->cx)) {
         uint64_t now = td_now();
         rq->short_for += started ? now - started : 0; /* a try in vain counts as waiting */
-        waits = shortage_begin(rq, rq->repeatable || can_start_over(rq), now);
+        waits = shortage_begin(rq, again || can_start_over(rq), now);
     }
-    if (waits && rq->repeatable) {
+    if (waits && again) {
         unwrite_reply(rq, headers);
-        request_then(rq, rq->lane, current);
+        request_then(rq, rq->lane, again);
     } else if (waits) {
         start_over(rq);
     }

@@ -1,6 +1,7 @@
 /* The lifetime of a request, and what its steps do with it. */
 #include "server/request.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -81,7 +82,8 @@ static void drop_changes(request *rq)
 void request_undo(request *rq)
 {
     give_up_turns(rq);
-    rq->commit.for_writer = rq->commit.interim = false;
+    rq->commit.for_writer = false;
+    rq->commit.steps = 0;
     drop_changes(rq);
     if (rq->state && rq->state_fini)
         rq->state_fini(rq->state);
@@ -225,10 +227,10 @@ static void note_outcome(transaction *t)
     request *rq = TD_CONTAINER_OF(t, request, commit.transaction);
     commit *c = &rq->commit;
     turns_leave(&rq->service->turns, &c->turn);
-    if (c->has_stored)
-        td_error_prefix(&rq->cx, "the steps up to the last commit are stored, but then: ");
     c->has_stored |= !td_failed(&rq->cx);
-    if (!td_failed(&rq->cx) && !c->interim) {
+    if (!td_failed(&rq->cx) && c->steps) {
+        c->steps_stored = c->steps;
+    } else if (!td_failed(&rq->cx)) {
         c->made = true;
         give_up_turns(rq);
         rq->cx.cancel = NULL;
@@ -239,17 +241,17 @@ static void note_outcome(transaction *t)
         c->resume(rq);
 }
 
-static void send_changes(request *rq)
+static transaction *open_transaction(request *rq)
 {
     commit *c = &rq->commit;
     c->transaction = (transaction){&rq->cx,          rq->workspace, c->changes.items,
                                    c->changes.count, rq->quota,     .done = note_outcome};
-    store_commit(rq->service->store, &c->transaction);
+    return &c->transaction;
 }
 
 static bool make_changes(request *rq)
 {
-    send_changes(rq);
+    store_commit(rq->service->store, open_transaction(rq));
     return !td_failed(&rq->cx);
 }
 
@@ -258,7 +260,7 @@ void request_send_commit(request *rq, receiver *resume)
     rq->commit.for_writer = false;
     rq->commit.resume = resume;
     rq->cx.yields = false; /* the store's thread is no worker */
-    send_changes(rq);
+    store_commit(rq->service->store, open_transaction(rq));
 }
 
 static bool leaves_headroom(request *rq)
@@ -278,22 +280,47 @@ bool request_commit(request *rq, lane needed, step *next)
     c->for_writer = store_is_durable(rq->service->store);
     return access_may_store(rq) && leaves_headroom(rq) && request_then(rq, LANE_IO, make_changes) &&
            (c->for_writer ||
-            turns_join(&rq->cx, &rq->service->turns, &c->turn, c->interim ? &c->arena : &rq->arena,
+            turns_join(&rq->cx, &rq->service->turns, &c->turn, c->steps ? &c->arena : &rq->arena,
                        rq->workspace, (td_names){&whole_workspace, 1}));
 }
 
-bool request_checkpoint(request *rq, lane needed, step *next)
+static size_t bytes_beside_changes(const request *rq)
 {
-    rq->commit.interim = true;
-    return request_commit(rq, needed, next);
+    int64_t bytes = rq->tab.bytes;
+    for (size_t i = 0; i < rq->commit.changes.count; i++)
+        bytes -= (int64_t)rq->commit.changes.items[i].item->contents.size;
+    return (size_t)td_max(bytes, 0);
 }
 
-/* The request's conditions were about the versions that it has now replaced. */
+bool request_checkpoint(request *rq, int64_t steps, step *next)
+{
+    if (!rq->commit.has_stored)
+        rq->commit.working_bytes = bytes_beside_changes(rq);
+    rq->commit.steps = steps;
+    return request_commit(rq, LANE_IO, next);
+}
+
+/* What it has stored leaves its tab, as any thread may be the one to free that. Its conditions were
+ * about the versions that it has now replaced. And it may wait for memory afresh. */
 void request_reopen(request *rq)
 {
     drop_changes(rq);
-    rq->commit.interim = false;
+    td_tab_settle(&rq->tab, rq->commit.working_bytes);
+    rq->commit.steps = 0;
     rq->headers[HEADER_IF_MATCH] = rq->headers[HEADER_IF_NONE_MATCH] = NULL;
+    rq->short_since = rq->short_for = 0;
+}
+
+bool request_may_be_refused(const request *rq)
+{
+    return rq->quota || rq->headers[HEADER_IF_MATCH] || rq->headers[HEADER_IF_NONE_MATCH];
+}
+
+bool request_rehearse(request *rq)
+{
+    store_rehearse(rq->service->store, open_transaction(rq));
+    drop_changes(rq);
+    return !td_failed(&rq->cx);
 }
 
 td_buffer *reply_json(request *rq, int status)
@@ -328,6 +355,9 @@ static void reply_with_error(request *rq)
     }
     if (rq->commit.made)
         td_error_prefix(cx, "the write was made, but its reply failed: ");
+    else if (rq->commit.steps_stored)
+        td_error_prefix(cx, "the first %" PRId64 " steps of this call are stored, but then: ",
+                        rq->commit.steps_stored);
     td_error error = cx->error;
     td_ctx_clear(cx);
     td_payload_fini(&rq->reply.payload);

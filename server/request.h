@@ -103,9 +103,13 @@ typedef struct commit {
     step *then;
     lane then_lane;
     bool made;
-    bool has_stored; /* by this commit, or by an interim one before it */
-    bool interim;    /* made by request_checkpoint */
-    td_arena arena;  /* of an interim one, as there may be millions */
+    bool has_stored; /* by this commit, or by a checkpoint before it */
+
+    /* Of checkpoints. */
+    int64_t steps;        /* that this one holds, or 0 if it is the last commit */
+    int64_t steps_stored; /* by the latest that was made */
+    size_t working_bytes; /* what the request holds beside the changes */
+    td_arena arena;       /* emptied after each, as there may be millions */
 } commit;
 
 struct request {
@@ -143,6 +147,7 @@ struct request {
     step *first; /* NULL once it cannot start over */
     reply_header *first_headers;
     bool repeatable; /* the current step */
+    step *fallback;  /* where to go on, if it has failed for want of memory */
     uint64_t thread_time;
     uint64_t short_since, short_for;
 
@@ -207,10 +212,15 @@ bool request_remove(request *rq, change_kind kind, shelf on, const char *name);
 /* Ends a step. The changes are made, with no thread waiting for the workspace or the disk.
  * Then `next`, which may be NULL, follows, and the request can no longer be stopped. */
 bool request_commit(request *rq, lane needed, step *next);
-/* The same, but the request keeps its turn at its names and can still be stopped. `next` calls
- * request_reopen once it has read the new versions, and may then gather another commit. */
-bool request_checkpoint(request *rq, lane needed, step *next);
+/* The same for a run that has taken so many steps: the request keeps its turn at its names and can
+ * still be stopped, and any later error says how far it is stored. `next` calls request_reopen once
+ * it has read the new versions, and may then gather another commit. */
+bool request_checkpoint(request *rq, int64_t steps, step *next);
 void request_reopen(request *rq);
+/* Whether a quota or a condition may refuse what the request stores. */
+bool request_may_be_refused(const request *rq);
+/* Fails as a commit of the changes would now, and drops them without making it. */
+bool request_rehearse(request *rq);
 
 /* For the scheduler. The store's thread has the request until it calls `resume`. */
 void request_send_commit(request *rq, receiver *resume);

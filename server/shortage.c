@@ -77,8 +77,6 @@ bool shortage_begin(request *rq, bool can_try_again, uint64_t now)
 {
     if (rq->cx.error.code != TD_OUT_OF_MEMORY || !rq->tab.wanted)
         return false;
-    if (rq->commit.has_stored && !can_try_again) /* its error says how much was stored */
-        return false;
     if (!can_ever_fit(rq))
         return false;
     if (!can_try_again || rq->short_for >= PATIENCE) {

@@ -1,5 +1,4 @@
 /* `train`: bind, plan, take the turn at all that it stores, then step and commit until the end. */
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -14,7 +13,6 @@
 typedef struct training {
     call call;
     td_trainer *trainer;
-    int64_t committed; /* the steps of this call that are stored */
 } training;
 
 static void training_fini(void *state)
@@ -22,6 +20,12 @@ static void training_fini(void *state)
     training *t = state;
     td_trainer_free(t->trainer);
     call_fini(&t->call);
+}
+
+static void drop_trainer(training *t)
+{
+    td_trainer_free(t->trainer);
+    t->trainer = NULL;
 }
 
 static td_answer answer_of(const training *t)
@@ -69,7 +73,7 @@ static bool put_trained(request *rq)
     return tensors != NULL;
 }
 
-static step take_steps;
+static step bind_inputs, take_steps;
 
 /* The next commit is held to the versions that this one made. */
 static bool resume(request *rq)
@@ -78,7 +82,6 @@ static bool resume(request *rq)
     td_names names = td_trainer_names(t->trainer);
     for (size_t i = 0; i < names.count; i++)
         pins_remember(&t->call.pins, names.items[i], rq->commit.changes.items[i].item->version);
-    t->committed = td_trainer_outcome(t->trainer)->steps;
     request_reopen(rq);
     return request_then(rq, lane_for_the_rest(t), take_steps);
 }
@@ -88,23 +91,34 @@ static bool commit_steps(request *rq)
     training *t = rq->state;
     td_answer whole = answer_of(t);
     if (!whole.outcome->finished)
-        return put_trained(rq) && request_checkpoint(rq, LANE_IO, resume);
+        return put_trained(rq) && request_checkpoint(rq, whole.outcome->steps, resume);
     return call_put_results(rq, whole.results) && put_trained(rq) &&
            request_commit(rq, lane_for(td_answer_cost(&whole, t->call.encoding)), answer);
 }
 
 /* ---- Steps ---- */
 
-static bool must_commit(const training *t, const td_outcome *so_far)
+static bool must_commit(const request *rq, const td_outcome *so_far)
 {
+    const training *t = rq->state;
     int64_t every = t->call.what.commit_every;
-    return so_far->finished || (every && so_far->steps - t->committed >= every);
+    return so_far->finished || (every && so_far->steps - rq->commit.steps_stored >= every);
 }
 
 static bool must_give_way(const request *rq, uint64_t since)
 {
     return rq->lane == LANE_LONG && td_pool_queued(rq->cx.pool) &&
            td_now() - since > TIME_SLICE_NANOSECONDS;
+}
+
+/* Only two kinds of step take memory. The first after a checkpoint can simply be taken again. For
+ * the very first, the run lets go of what it has, so that two which wait never block each other. */
+static bool await_memory(request *rq)
+{
+    if (rq->commit.has_stored)
+        return attempt_fall_back(rq, take_steps);
+    drop_trainer(rq->state);
+    return attempt_fall_back(rq, bind_inputs);
 }
 
 static bool take_steps(request *rq)
@@ -114,17 +128,13 @@ static bool take_steps(request *rq)
     uint64_t start = td_now();
     while (td_trainer_step(&rq->cx, t->trainer)) {
         progress_report(&rq->progress, (progress){so_far->steps, so_far->most_steps, so_far->loss});
-        if (must_commit(t, so_far) || must_give_way(rq, start))
+        if (must_commit(rq, so_far) || must_give_way(rq, start))
             break;
     }
     t->call.work.computing += td_now() - start;
-    if (!td_failed(&rq->cx) &&
-        (must_commit(t, so_far) ? commit_steps(rq) : request_give_way(rq, take_steps)))
-        return true;
-    if (t->committed)
-        td_error_prefix(&rq->cx, "the first %" PRId64 " steps of this call are stored, but then: ",
-                        t->committed);
-    return false;
+    if (td_failed(&rq->cx))
+        return await_memory(rq);
+    return must_commit(rq, so_far) ? commit_steps(rq) : request_give_way(rq, take_steps);
 }
 
 /* ---- Before the first step ---- */
@@ -163,7 +173,20 @@ static bool list_names(request *rq, td_names *all)
     return names != NULL;
 }
 
-static step bind_inputs;
+/* A long run learns before its first step, not after its last, that it may not be stored. */
+static bool rehearse(request *rq)
+{
+    attempt_repeatable(rq);
+    put_trained(rq);
+    return request_rehearse(rq) && request_then(rq, LANE_LONG, take_steps);
+}
+
+static bool start_run(request *rq)
+{
+    lane needed = lane_for_the_rest(rq->state);
+    bool doubtful = needed == LANE_LONG && request_may_be_refused(rq);
+    return request_then(rq, needed, doubtful ? rehearse : take_steps);
+}
 
 /* Only a bound call knows what it stores. It waits for its turn at those names, and reads again. */
 static bool plan(request *rq)
@@ -182,11 +205,10 @@ static bool plan(request *rq)
         return false;
     progress_report(&rq->progress, (progress){0, planned.outcome->most_steps, NAN});
     if (claim_is_for(&rq->claim, names))
-        return request_then(rq, lane_for_the_rest(t), take_steps);
+        return start_run(rq);
     if (!request_take_turn(rq, names))
         return false;
-    td_trainer_free(t->trainer);
-    t->trainer = NULL;
+    drop_trainer(t);
     return request_then(rq, LANE_IO, bind_inputs);
 }
 

@@ -67,3 +67,8 @@ void store_commit(store *s, transaction *t)
     else
         commit_in_memory(&s->holdings, t);
 }
+
+void store_rehearse(store *s, transaction *t)
+{
+    transaction_rehearse(t, &s->holdings);
+}

@@ -25,5 +25,7 @@ snapshot store_snapshot(store *s, const char *workspace);
  * callers take turns. A durable store returns at once, and its own thread has `t` and its context
  * until t->done, by when the changes are on the disk. */
 void store_commit(store *s, transaction *t);
+/* Only reports what would refuse the changes now. It may overlap any commit. */
+void store_rehearse(store *s, transaction *t);
 
 #endif

@@ -106,3 +106,10 @@ bool transaction_apply(transaction *t, holdings *h, snapshot *draft)
     snapshot_fini(&next);
     return false;
 }
+
+void transaction_rehearse(transaction *t, holdings *h)
+{
+    snapshot draft = holdings_snapshot(h, t->workspace);
+    transaction_apply(t, h, &draft);
+    snapshot_fini(&draft);
+}

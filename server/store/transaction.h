@@ -43,5 +43,7 @@ typedef struct transaction {
 
 /* Makes the changes in `draft`, which a failure leaves as it was. */
 bool transaction_apply(transaction *t, holdings *h, snapshot *draft);
+/* Makes them in a draft of the workspace, and throws that away. */
+void transaction_rehearse(transaction *t, holdings *h);
 
 #endif

@@ -98,11 +98,8 @@ static void route(writer *w, transaction *t)
 /* A rehearsal refuses what is over a quota, or fails its condition, before its files are made. */
 static void admit(writer *w, transaction *t)
 {
-    if (has_more_to_file(t)) {
-        snapshot draft = holdings_snapshot(w->holdings, t->workspace);
-        transaction_apply(t, w->holdings, &draft);
-        snapshot_fini(&draft);
-    }
+    if (has_more_to_file(t))
+        transaction_rehearse(t, w->holdings);
     route(w, t);
 }
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import json
 import select
 from concurrent.futures import ThreadPoolExecutor, wait
 
@@ -45,12 +46,20 @@ def test_what_can_never_fit_is_refused_at_once(small):
 
 
 ONES = np.ones(3 * MIB // 2, np.int8)
+DESCENT = {"program": "sum(stored)", "wrt": ["stored"], "optimizer": {"name": "sgd", "lr": 1}}
+WEIGHED = "sum(stored) * max(x) + max(cumsum(stored))"
 NEEDY = {
     "run": ("POST", "/v1/run", long_sum(24)),
     "run after a large body": (
         "POST",
         "/v1/run",
         to_safetensors({"inputs/x": ONES}, {"request": '{"program": "cumsum(x)[-1]"}'}),
+        {"Content-Type": "application/x-safetensors"},
+    ),
+    "train after a large body": (
+        "POST",
+        "/v1/train",
+        to_safetensors({"inputs/x": ONES}, {"request": json.dumps(DESCENT | {"program": WEIGHED})}),
         {"Content-Type": "application/x-safetensors"},
     ),
     "parsing": ("PUT", "/v1/tensors/x", b"[" + b"1," * (5 * MIB // 2) + b"1]"),
@@ -87,6 +96,37 @@ def test_an_upload_waits_midway(small, chunked):
         sent.result()
         api.receive().ok()
         assert_array_equal(api.load("x"), array)
+
+
+def test_checkpoints_on_a_disk_do_not_add_up(start, tmp_path):
+    with start("--max-memory", "16M", "--data-dir", tmp_path).client() as api:
+        api.store("stored", np.zeros(MIB // 8))
+        api.post("/v1/train", DESCENT | {"steps": 20, "commit_every": 1}).ok()
+        assert_array_equal(api.load("stored"), np.full(MIB // 8, -20))
+
+
+def test_a_run_waits_for_memory_after_a_checkpoint(small):
+    """A download that nobody reads holds a version, which leaves no room for the one after next."""
+    with small.client() as api, small.socket() as reader:
+        api.store("stored", np.zeros(10 * MIB // 8))
+        body = DESCENT | {"steps": 100_000, "commit_every": 1}
+        job = api.post("/v1/train", body, {"Prefer": "respond-async"}).headers["Location"]
+
+        def passes(steps):
+            found = api.get(job).json()
+            assert found["state"] == "running", found
+            return found["progress"]["done"] > steps
+
+        wait_until(lambda: passes(1))
+        with upload_holding(small, 14 * MIB):
+            reader.sendall(head_of("GET /v1/tensors/stored?format=npy"))
+            reader.recv(1)
+            found = api.get(f"{job}?wait=0.3").json()
+            assert "error" not in found, found["error"]
+            stalled = api.get(job).json()["progress"]["done"]
+        reader.close()
+        wait_until(lambda: passes(stalled + 2))
+        api.delete(job).ok()
 
 
 def test_a_deadline_ends_the_wait(small):

@@ -66,3 +66,13 @@ def test_a_workspace_over_a_lowered_quota_may_do_anything_but_grow(tmp_path):
         put(api, "a", 4000).ok()
         api.delete("/v1/tensors/b", TOKEN).ok()
         assert use(api)["bytes"] == 4000
+
+
+def test_a_long_run_whose_state_would_not_fit_is_refused_before_its_first_step(tmp_path):
+    with limited(tmp_path, "20K", durable=False) as api:
+        api.put("/v1/tensors/w", to_npy(np.ones(1000)), TOKEN).ok()
+        body = {"program": "sum(w ** 2)", "wrt": ["w"], "steps": 10_000_000, "state": "s."}
+        job = api.post("/v1/train", body, TOKEN | {"Prefer": "respond-async"}).headers["Location"]
+        ended = api.get(f"{job}?wait=60", TOKEN).json()
+        assert "quota" in ended["error"]["message"] and ended["progress"]["done"] == 0
+        api.post("/v1/train", body | {"steps": 5000, "optimizer": "sgd"}, TOKEN).ok()

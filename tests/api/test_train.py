@@ -1,6 +1,7 @@
 """`train`, against plain NumPy loops. tests/peers holds it to PyTorch and SciPy."""
 
 import json
+import signal
 import struct
 from concurrent.futures import ThreadPoolExecutor
 
@@ -103,6 +104,30 @@ def test_schedules(api, settings, rates):
     store(api, w=0.0)
     losses = train(api, program="w", optimizer=sgd(1, **settings), steps=7)["losses"]
     assert_allclose(-np.diff(losses), rates, atol=1e-12)
+
+
+COSINE = {"total_steps": 5, "warmup_steps": 2}
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"optimizer": sgd(1), "schedule": "cosine", **COSINE},
+        {"optimizer": sgd(1), "schedule": {"name": "cosine", **COSINE}},
+        {"optimizer": sgd(1, schedule={"name": "cosine", **COSINE})},
+        {"optimizer": sgd([1], schedule=["cosine"]), "total_steps": [5], "warmup_steps": [2]},
+    ],
+)
+def test_a_schedule_may_stand_beside_the_optimizer_and_be_an_object(api, keys):
+    store(api, w=0.0)
+    losses = train(api, SQUARES | {"program": "w + 0"}, steps=6, **keys)["losses"]
+    assert_allclose(-np.diff(losses), [0.5, 1, 1, 0.75, 0.25])
+
+
+def test_the_tolerance_may_stand_beside_the_optimizer(api):
+    store(api, w=[1.0])
+    reply = train(api, optimizer="lbfgs", tolerance=2)
+    assert (reply["converged"], reply["steps"]) == (True, 0)
 
 
 def test_clipping_is_by_the_norm_of_all_even_if_its_square_overflows(api):
@@ -360,8 +385,35 @@ def test_a_job_shows_progress_and_whole_commits_until_it_is_cancelled(api):
 
 def test_a_deadline_leaves_a_whole_commit(api):
     store(api, a=0.0, b=0.0, **{"s.step": 0})
-    api.post("/v1/train", ENDLESS | {"timeout_ms": 30}).fails(504, "deadline_exceeded")
-    assert_whole(api)
+    reply = api.post("/v1/train", ENDLESS | {"timeout_ms": 30}).fails(504, "deadline_exceeded")
+    steps = assert_whole(api)
+    assert not steps or f"the first {steps} steps" in reply.json()["error"]["message"]
+
+
+def test_a_shutdown_says_how_far_the_run_is_stored(start, tmp_path):
+    with Daemon("--data-dir", tmp_path) as daemon, daemon.client() as api, api.another() as runner:
+        store(api, a=0.0, b=0.0)
+        runner.send("POST", "/v1/train", ENDLESS)
+        wait_until(lambda: api.load("b") < -6)
+        daemon.process.send_signal(signal.SIGTERM)
+        daemon.process.send_signal(signal.SIGINT)
+        reply = runner.receive()
+        daemon.process.wait()
+    with start("--data-dir", tmp_path).client() as api:
+        reply.fails(503, "overloaded", "shut down", f"the first {assert_whole(api)} steps")
+
+
+def test_a_long_run_is_held_to_its_condition_before_the_first_step(api):
+    store(api, w=np.ones(1000))
+    body = SQUARES | {"steps": 10_000_000}
+    job = api.post("/v1/train", body, ASYNC | {"If-Match": '"0"'}).ok().headers["Location"]
+    ended = api.get(f"{job}?wait=60").json()
+    assert (ended["status"], ended["progress"]["done"]) == (412, 0)
+
+    current = {"If-Match": api.get("/v1/tensors/w").headers["ETag"]}
+    body = SQUARES | {"program": "sum(w)", "optimizer": sgd(1), "steps": 5000, "commit_every": 2000}
+    api.post("/v1/train", body, current).ok()
+    assert_array_equal(api.load("w"), np.full(1000, -4999))
 
 
 def test_a_crash_leaves_a_whole_commit(start, tmp_path):
@@ -427,6 +479,15 @@ BAD_SETTINGS = [
     ({"optimizer": {"schedule": "cosin"}}, "optimizer/schedule", '"cosine"'),
     ({"optimizer": {"schedule": "linear"}}, "optimizer/total_steps", "needs"),
     ({"optimizer": {"warmup_steps": -1}}, "optimizer/warmup_steps", "-1"),
+    ({"optimizer": "sgd", "lr": 1}, "lr", 'inside "optimizer"'),
+    ({"clip_norm": 1}, "clip_norm", 'inside "optimizer"'),
+    ({"batch": BATCH, "shuffle": True}, "shuffle", 'inside "batch"'),
+    ({"optimizer": {"name": "lbfgs", "steps": 5}}, "optimizer/steps", 'beside "optimizer"'),
+    ({"batch": BATCH | {"seed": 1}}, "batch/seed", 'beside "batch"'),
+    ({"tolerance": 1}, "tolerance", "adam takes no"),
+    ({"schedule": {"name": "linear", "total": 5}}, "schedule/total", "total_steps"),
+    ({"schedule": {"total_steps": 0}}, "schedule/total_steps", "above 0"),
+    ({"optimizer": {"total_steps": 5}, "total_steps": 5}, "total_steps", "optimizer/total_steps"),
     ({"optimizer": 3}, "optimizer", "object"),
     ({"steps": 0}, "steps", "above 0"),
     ({"steps": 1.5}, "steps", "whole"),
