@@ -31,7 +31,7 @@ static td_payload serve(td_ctx *cx, const char *route, td_body body, td_encoding
         td_answer answer = {&request,
                             td_eval_results(eval),
                             td_request_place(cx, &request, td_eval_results(eval)),
-                            {0}};
+                            .profile = {0}};
         if (answer.placements && td_answer_check(cx, &answer, encoding) && td_eval_run(cx, eval)) {
             answer.results = td_eval_results(eval);
             td_answer_write(&out, &answer, encoding);
@@ -173,7 +173,7 @@ static void a_hessian_nests_by_two_names(void **state)
     td_answer answer = {&(td_request){.call.profile = true},
                         {results, 3},
                         NULL,
-                        {&(td_profile_step){"mul", TD_INT8, {0}, 1500}, 1, 64}};
+                        .profile = {&(td_profile_step){"mul", TD_INT8, {0}, 1500}, 1, 64}};
     td_payload out = {.text.cx = cx};
     td_answer_write(&out, &answer, (td_encoding){&td_format_json, true});
 #define ONE "{\"dtype\":\"uint8\",\"shape\":[],\"base64\":\"AQ==\"}"

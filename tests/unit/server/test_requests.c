@@ -101,6 +101,7 @@ static const sample samples[] = {
     {"GET", "/v2/health/ready", .body = NULL},
     {"GET", "/", .body = NULL},
     {"GET", "/console/icon.svg", .body = NULL},
+    {"GET", "/openapi.json", .body = NULL},
     {"GET", "/v1/status", .body = NULL},
     {"GET", "/metrics", .body = NULL},
     {"GET", "/healthz", .body = NULL},
