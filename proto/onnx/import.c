@@ -22,8 +22,10 @@ typedef struct importer {
 /* What varies has only its live form. */
 static td_onnx_form form_of_input(const td_onnx_step *step, size_t input, td_onnx_form of_step)
 {
-    bool acts_as_attribute = toupper(td_onnx_input_letter(step->row, input)) == 'K';
-    return step->in[input]->varies ? TD_ONNX_LIVE : acts_as_attribute ? TD_ONNX_CONSTANT : of_step;
+    int letter = toupper(td_onnx_input_letter(step->row, input));
+    if (step->in[input]->varies || letter == 'S')
+        return TD_ONNX_LIVE;
+    return letter == 'K' ? TD_ONNX_CONSTANT : of_step;
 }
 
 /* A step that nothing uses is live, since a call may ask for any value. */

@@ -65,7 +65,8 @@ static td_val dynamic_quantize(td_builder *b, const td_onnx_use *n)
     td_val x = td_cast(b, n->in[0], TD_FLOAT32), zero = td_scalar(b, 0);
     td_val low = td_binary(b, &td_op_minimum, USE(b, min, TD_IN(x)), zero);
     td_val span = td_sub(b, td_maximum(b, USE(b, max, TD_IN(x)), zero), low);
-    td_val scale = td_div(b, td_where(b, span, span, td_scalar(b, 1)), td_scalar(b, UINT8_MAX));
+    td_val scale =
+        td_div(b, td_where(b, span, span, td_scalar(b, UINT8_MAX)), td_scalar(b, UINT8_MAX));
     td_val point =
         td_cast(b, td_unary(b, &td_op_round, td_div(b, td_neg(b, low), scale)), TD_UINT8);
     return n->result == 1   ? scale

@@ -39,7 +39,7 @@ static td_val coordinates(td_builder *b, const td_onnx_use *n, td_val x, const s
     if (s->size == 1 && (maps_by(n, "align_corners") || maps_by(n, "pytorch_half_pixel")))
         return at;
     if (maps_by(n, "align_corners"))
-        return ratio(b, at, old - 1, width - 1);
+        return ratio(b, at, old - 1, (double)s->size - 1);
     at = ratio(b, td_shift(b, at, 0.5), s->from, s->to);
     if (maps_by(n, "half_pixel_symmetric"))
         at = td_shift(b, at, old / 2 * (1 - (double)s->size / width));

@@ -136,11 +136,11 @@ static td_val pad(td_builder *b, const td_onnx_use *n)
     int64_t widths[2 * TD_MAX_RANK] = {0};
     for (int i = 0; i < count && !td_broken(b); i++) {
         int64_t before = pads.ints[i], after = pads.ints[count + i], *pair = &widths[2 * order[i]];
-        if (!td_onnx_is(n, "mode", "constant")) {
-            pair[0] = td_max(before, 0);
-            pair[1] = td_max(after, 0);
-        }
-        x = td_pad_axis(b, x, order[i], before - pair[0], after - pair[1], fill);
+        pair[0] = td_max(before, 0);
+        pair[1] = td_max(after, 0);
+        if (td_onnx_is(n, "mode", "constant"))
+            x = td_pad_axis(b, x, order[i], pair[0], pair[1], fill);
+        x = td_pad_axis(b, x, order[i], td_min(before, 0), td_min(after, 0), fill);
     }
     if (td_onnx_is(n, "mode", "constant") || !td_rank(x))
         return x;

@@ -41,7 +41,9 @@ typedef struct td_onnx_operator {
     uint8_t since, until; /* opsets; an `until` of 0 is the newest */
     /* A letter for each input, in lower case if it is optional. A `*` repeats the one before it.
      *   T  a tensor
-     *   K  one that acts as an attribute or a statistic, so that an initializer stays constant */
+     *   K  one that acts as an attribute or a statistic, so that an initializer stays constant
+     *   S  one of which only the shape or type is used
+     * A stored definition has no elements for its weights, so no input may become a K later. */
     const char *inputs;
     uint16_t more_outputs;     /* that it may have, after the first */
     const td_onnx_attr *attrs; /* up to one with no name; may be NULL */

@@ -121,7 +121,12 @@ def bytes_under(folder):
 def test_it_survives_a_restart_with_its_weights_stored_once(tmp_path):
     w = np.arange(3 << 18, dtype="float32").reshape(3, -1)
     weights = [tensor("w", w), tensor("at", np.int64([5, -1]), external(location="at"))]
-    nodes = [node("MatMul", "x w", "h"), node("Gather", "h at", "y", axis=1)]
+    nodes = [
+        node("Shape", "w", "shape"),
+        node("Reshape", "w shape", "same"),
+        node("MatMul", "x same", "h"),
+        node("Gather", "h at", "y", axis=1),
+    ]
     with Daemon("--data-dir", tmp_path) as daemon, daemon.client() as api:
         before = bytes_under(tmp_path)
         api.store("m.at", np.int64([5, -1]).view("uint8"))
@@ -204,6 +209,12 @@ def test_shapes_are_computed_for_each_call(api):
     reply.fails(422, "shape_mismatch", "Reshape", "nodes/2")
 
 
+def test_a_negative_pad_may_cut_into_the_other_side(api):
+    pads = [tensor("pads", np.int64([-4, 3]))]
+    put(api, model([node("Pad", "x pads", "y")], [port("x", [3])], pads)).ok()
+    assert_array_equal(run(api, x=[1, 2, 3]), [0, 0])
+
+
 def test_models_that_differ_only_in_opset_or_output_share_no_plan(api):
     x = np.float32(np.arange(8).reshape(2, 2, 2))
     for opset, axes in [(11, (1, 2)), (13, 1)]:
@@ -276,6 +287,13 @@ def test_functions_cannot_expand_without_bound(api):
 def test_a_node_is_refused_by_name(api, nodes, opset, code, words):
     reply = put(api, model(nodes, BATCH, opset=opset))
     reply.fails(400 if code == "bad_file" else 422, code, words, "nodes/0")
+
+
+def test_types_are_checked_at_the_call(api):
+    values = [tensor("one", np.array(1, "float32")), tensor("zero", np.array(0, "int64"))]
+    product = node("QLinearMatMul", "x one zero x one zero one zero", "y")
+    put(api, model([product], BATCH, values)).ok()
+    api.post("/v1/graphs/m/run", {"inputs": {"x": X}}).fails(422, "bad_dtype", "QLinearMatMul")
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import onnx
+import onnxruntime
 from harness import to_json
 from onnx import numpy_helper
 
@@ -15,6 +16,8 @@ DATA = Path(onnx.__file__).parent / "backend/test/data"
 SUITES = ["node", "pytorch-converted", "pytorch-operator"]
 # Their expected outputs are one draw from NumPy's generator, so only their types are compared.
 RANDOM = "test_bernoulli"
+# Release 1.24 of onnx corrects their expected outputs. Here onnxruntime supplies those.
+CORRECTED = {f"test_resize_downsample_scales_{mode}_align_corners" for mode in ["linear", "cubic"]}
 
 
 class Refused(Exception):
@@ -56,6 +59,9 @@ def check_model(api, name, model, data_sets):
     graph = answer(api.put("/v1/graphs/m?format=onnx&overwrite=true", model))
     for inputs, outputs in data_sets:
         names = [entry["name"] for entry in graph["signature"]]
+        if name in CORRECTED:
+            feeds = dict(zip(names, inputs, strict=True))
+            outputs = onnxruntime.InferenceSession(model).run(None, feeds)
         given = {name: as_tensor(x) for name, x in zip(names, inputs, strict=True)}
         found = answer(api.post("/v1/graphs/m/run", {"inputs": given}))["outputs"]
         for output, expected in zip(graph["outputs"], outputs, strict=True):

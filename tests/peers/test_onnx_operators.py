@@ -36,6 +36,7 @@ CASES = [
     case("PRelu", 16, IMAGE, (4, 1, 1)),
     case("Pad", 10, IMAGE, pads=[0, 0, 2, -1, 0, 1, -2, 3], value=1.5),
     case("Pad", 13, IMAGE, ints(0, 0, 2, 1, 0, 0, 3, 4), mode="reflect"),
+    case("DynamicQuantizeLinear", 11, floats(0, 0), outputs=3),
     case("Slice", 9, IMAGE, starts=[1, -4], ends=[9, -1], axes=[3, 2]),
     case("Slice", 13, IMAGE, ints(-9, 9), ints(-99, 0), ints(1, -1), ints(-1, -2)),
     case("Split", 11, IMAGE, outputs=2, axis=-1, split=[2, 4]),
