@@ -20,7 +20,7 @@ void td_sliding_list(td_builder *b, const td_onnx_use *n, const char *name, int 
 
 bool td_sliding_read(td_builder *b, const td_onnx_use *n, td_val x, td_val weight, td_sliding *s)
 {
-    int64_t pads[2 * TD_MAX_RANK];
+    int64_t pads[2 * TD_MAX_RANK] = {0};
     if (!td_needs_rank(b, x, "the input", 3, TD_MAX_RANK) ||
         (weight && !td_needs_rank(b, weight, "the weight", td_rank(x), td_rank(x))))
         return false;

@@ -62,9 +62,9 @@ static const td_tensor *find_file(td_onnx_file *f, const char *location)
         location += 2;
     const char *name =
         td_onnx_name(f, f->name, (td_onnx_bytes){strlen(location), (uint8_t *)location}, false);
-    if (!f->files)
-        td_report(f->cx, TD_NOT_FOUND, "there is no \"%s\"", name);
-    const td_tensor *file = td_failed(f->cx) ? NULL : f->files->find(f->cx, f->files->self, name);
+    const td_tensor *file = f->files ? f->files->find(f->cx, f->files->self, name) : NULL;
+    if (!file)
+        td_report(f->cx, TD_NOT_FOUND, "there is none");
     if (file && file->dtype != TD_UINT8)
         td_report(f->cx, TD_BAD_DTYPE, "that tensor is %s", td_dtype_name(file->dtype));
     td_error_prefix(f->cx,
