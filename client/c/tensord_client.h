@@ -99,6 +99,7 @@ typedef struct tdc_request {
 
 typedef struct tdc_reply {
     int status;
+    char media_type[64];
     const char *data; /* the body, terminated; empty if it went to a sink or into `tensors` */
     size_t size;
     const char *json;   /* the body if it is JSON, or what a call's tensors came with, or NULL */

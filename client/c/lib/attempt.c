@@ -89,9 +89,9 @@ static int on_connected(void *arg, char *their_address, char *our_address, int t
 {
     (void)their_address, (void)our_address, (void)their_port, (void)our_port;
     tdc_attempt *a = ((transfer *)arg)->attempt;
-    if (a->sent && !a->may_resend)
+    if (a->connected_at && !a->may_resend)
         return CURL_PREREQFUNC_ABORT;
-    a->sent = true;
+    a->connected_at = td_now();
     return CURL_PREREQFUNC_OK;
 }
 

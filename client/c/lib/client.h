@@ -41,8 +41,8 @@ typedef struct tdc_attempt {
 
     CURLcode result;
     char trouble[CURL_ERROR_SIZE];
-    bool sent; /* a connection was made, so the daemon may have the request */
-    bool sunk; /* the sink has had bytes, which cannot be taken back */
+    uint64_t connected_at; /* 0 if there was no connection, and so nothing was sent */
+    bool sunk;             /* the sink has had bytes, which cannot be taken back */
     long status;
     const char *media_type; /* until the next attempt */
     int64_t retry_after;    /* seconds */

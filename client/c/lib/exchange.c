@@ -119,7 +119,7 @@ typedef struct verdict {
 
 static verdict judge_transfer(const tdc_client *client, const tdc_attempt *a)
 {
-    verdict v = {.fault = a->sent ? TDC_UNANSWERED : TDC_UNREACHABLE};
+    verdict v = {.fault = a->connected_at ? TDC_UNANSWERED : TDC_UNREACHABLE};
     bool late = a->result == CURLE_OPERATION_TIMEDOUT;
     const char *why = *a->trouble ? a->trouble : curl_easy_strerror(a->result);
     long system_error = 0;
@@ -132,7 +132,8 @@ static verdict judge_transfer(const tdc_client *client, const tdc_attempt *a)
                 a->result != CURLE_SSL_CACERT_BADFILE && a->result != CURLE_UNSUPPORTED_PROTOCOL;
     v.error.code = late ? TD_DEADLINE_EXCEEDED : TD_OVERLOADED;
     snprintf(v.error.message, sizeof v.error.message, "%s %.300s: %s",
-             a->sent ? "no whole reply came from" : "cannot reach", client->options.url, why);
+             a->connected_at ? "no whole reply came from" : "cannot reach", client->options.url,
+             why);
     return v;
 }
 
@@ -154,14 +155,13 @@ static verdict judge_status(const tdc_client *client, const tdc_attempt *a)
 }
 
 /* Exponential, with jitter so that clients that were refused together do not return together. */
-static bool pause_before_retry(td_ctx *cx, int failures, int64_t retry_after)
+static void pause_before_retry(td_ctx *cx, int failures, int64_t retry_after)
 {
     double backoff = fmin(ldexp(FIRST_PAUSE_SECONDS, failures - 1), LONGEST_PAUSE_SECONDS);
     double jitter = (double)(td_now() / 1000 % 1000) / 1000;
     uint64_t end = td_now() + (uint64_t)(((double)retry_after + backoff * (1 + jitter) / 2) * 1e9);
     while (td_proceed(cx) && td_now() < end)
         nanosleep(&(struct timespec){0, NAP_NANOSECONDS}, NULL);
-    return !td_failed(cx);
 }
 
 static bool succeeded(const tdc_attempt *a)
@@ -169,11 +169,34 @@ static bool succeeded(const tdc_attempt *a)
     return a->result == CURLE_OK && (a->status / 100 == 2 || a->status == 304);
 }
 
+/* Whether the daemon is the one that ran at that time. A restarted one has forgotten the keys. */
+static bool has_run_since(tdc_client *client, uint64_t then)
+{
+    tdc_request request = {"GET", .path = "/v1/status"};
+    json_t *status =
+        tdc_reply_parse(client, tdc_perform(client, &(tdc_exchange){.request = &request}));
+    double uptime = json_number_value(json_object_get(status, "uptime_seconds"));
+    json_decref(status);
+    td_ctx_clear(&client->cx);
+    client->fault = TDC_LOCAL;
+    return uptime > (double)(td_now() - then) / 1e9;
+}
+
+static tdc_reply *give_up(tdc_client *client, const verdict *v)
+{
+    client->fault = v->fault;
+    client->cx.error = v->error;
+    return NULL;
+}
+
 static tdc_reply *persist(tdc_client *client, const tdc_attempt *first, safety safe)
 {
     td_ctx *cx = &client->cx;
-    verdict doubt = {0}; /* of an earlier attempt that may have done the write */
+    verdict doubt = {0}; /* of the first attempt that may have done the write */
+    uint64_t doubt_since = 0;
     for (int attempts = 1; td_proceed(cx); attempts++) {
+        if (safe == KEYED && doubt.fault && !has_run_since(client, doubt_since))
+            return give_up(client, &doubt);
         tdc_attempt a = *first;
         tdc_try(client, &a);
         if (!td_failed(cx) && succeeded(&a))
@@ -182,20 +205,15 @@ static tdc_reply *persist(tdc_client *client, const tdc_attempt *first, safety s
         td_free(a.body.data);
         if (td_failed(cx))
             break;
-        /* A daemon that refuses connections has gone, and its keys with it. */
-        bool key_lost =
-            safe == KEYED && a.result == CURLE_COULDNT_CONNECT && (doubt.fault || a.sent);
-        bool may_repeat = !a.sunk && !key_lost && (safe != UNSAFE || v.fault != TDC_UNANSWERED);
-        if (v.fault == TDC_UNANSWERED)
+        if (v.fault == TDC_UNANSWERED && !doubt.fault) {
             doubt = v;
-        if (!v.passing || !may_repeat || attempts >= client->options.attempts ||
-            a.retry_after > LONGEST_RETRY_AFTER) {
-            bool settled = v.fault == TDC_REFUSED && !v.passing;
-            const verdict *last = doubt.fault && !settled ? &doubt : &v;
-            client->fault = last->fault;
-            cx->error = last->error;
-            break;
+            doubt_since = a.connected_at;
         }
+        if (v.fault == TDC_REFUSED && !v.passing)
+            return give_up(client, &v);
+        if (!v.passing || a.sunk || (safe == UNSAFE && doubt.fault) ||
+            attempts >= client->options.attempts || a.retry_after > LONGEST_RETRY_AFTER)
+            return give_up(client, doubt.fault ? &doubt : &v);
         pause_before_retry(cx, attempts, a.retry_after > 0 ? a.retry_after : 0);
     }
     return NULL;
@@ -208,7 +226,7 @@ tdc_reply *tdc_perform(tdc_client *client, const tdc_exchange *exchange)
     safety safe = safety_of(request);
     td_buffer url = {.cx = cx};
     write_url(&url, client->options.url, request);
-    tdc_attempt first = {exchange, url.data, .may_resend = safe != UNSAFE, .body.cx = cx};
+    tdc_attempt first = {exchange, url.data, .may_resend = safe == SAFE, .body.cx = cx};
     add_header(cx, &first.headers, "Authorization", "Bearer ", client->options.token);
     add_header(cx, &first.headers, "Tensord-Workspace", "", client->options.workspace);
     for (size_t i = 0; i < request->headers.count; i++)

@@ -9,18 +9,13 @@
 typedef struct storage {
     tdc_reply reply;
     void *block; /* the body's, unless a tensor has adopted it */
-    bool is_safetensors;
+
     td_bundle bundle;
 } storage;
 
 static storage *storage_of(tdc_reply *reply)
 {
     return TD_CONTAINER_OF(reply, storage, reply);
-}
-
-static bool has_type(const tdc_attempt *attempt, const char *type)
-{
-    return attempt->media_type && strncmp(attempt->media_type, type, strlen(type)) == 0;
 }
 
 tdc_reply *tdc_reply_new(tdc_client *client, tdc_attempt *attempt)
@@ -32,12 +27,14 @@ tdc_reply *tdc_reply_new(tdc_client *client, tdc_attempt *attempt)
         td_free(body->data);
         return NULL;
     }
-    bool kept = !attempt->sunk;
+
     s->block = body->data;
-    s->is_safetensors = kept && has_type(attempt, TDC_SAFETENSORS);
-    s->reply =
-        (tdc_reply){(int)attempt->status, body->data, body->size - 1,
-                    .json = kept && has_type(attempt, "application/json") ? body->data : NULL};
+    s->reply = (tdc_reply){(int)attempt->status, .data = body->data, .size = body->size - 1};
+    const char *type = attempt->media_type ? attempt->media_type : "";
+    snprintf(s->reply.media_type, sizeof s->reply.media_type, "%.*s", (int)strcspn(type, "; "),
+             type);
+    if (!attempt->sunk && strcmp(s->reply.media_type, "application/json") == 0)
+        s->reply.json = body->data;
     return &s->reply;
 }
 
@@ -51,13 +48,17 @@ static bool decode(td_ctx *cx, storage *s)
     td_named *items = read ? TD_NEW(cx, &s->bundle.arena, td_named, count) : NULL;
     for (size_t i = 0; items && i < count; i++)
         items[i] = (td_named){s->bundle.entries.items[i].name, s->bundle.entries.items[i].tensor};
-    s->reply = (tdc_reply){s->reply.status, "", 0, s->bundle.reply, {items, count}};
+    s->reply.data = "";
+    s->reply.size = 0;
+    s->reply.json = s->bundle.reply;
+    s->reply.tensors = (td_tensors){items, count};
     return items;
 }
 
 tdc_reply *tdc_reply_decode(tdc_client *client, tdc_reply *reply)
 {
-    if (!reply || !storage_of(reply)->is_safetensors || decode(&client->cx, storage_of(reply)))
+    if (!reply || strcmp(reply->media_type, TDC_SAFETENSORS) != 0 ||
+        decode(&client->cx, storage_of(reply)))
         return reply;
     if (client->cx.error.code == TD_BAD_FILE)
         client->fault = TDC_UNANSWERED;

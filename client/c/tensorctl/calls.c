@@ -1,4 +1,5 @@
 /* The commands that compute: the verbs, and a single op. */
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/random.h>
@@ -6,6 +7,7 @@
 #include "client/c/tensorctl/replies.h"
 #include "client/c/tensorctl/settings.h"
 #include "core/base/arith.h"
+#include "core/tensor/dtype.h"
 #include "proto/json/write.h"
 
 /* Should tensorctl be killed, or leave a job behind, the daemon drops a file's tensor itself. */
@@ -86,27 +88,33 @@ static td_name_pair split(invocation *in, const char *word)
     return (td_name_pair){format_text(in, "%.*s", (int)length, word), word + length + 1};
 }
 
-/* A bare name stands for the verb's main result, of which there must then be one. */
-static status read_store(builder *b)
+/* The pattern of the results that a verb is there for. */
+static const char *main_path(invocation *in)
 {
     static const td_name_pair groups[] = {{"run", "outputs/*"},
                                           {"train", "outputs/*"},
                                           {"grad", "grads/*"},
                                           {"vjp", "grads/*"},
                                           {"jvp", "tangents/*"}};
-    invocation *in = b->in;
-    const char *name = option_value(in, OPTION_STORE);
-    if (!name || strchr(name, '='))
-        return option_pairs(in, OPTION_STORE, &b->call.store);
-    td_name_pair *rule = TD_NEW(in->cx, &in->arena, td_name_pair, 1);
-    if (!rule)
-        return EXHAUSTED;
-    *rule = (td_name_pair){format_text(in, "%s/*", b->call.verb), name};
     for (size_t i = 0; i < TD_COUNT_OF(groups); i++)
-        if (strcmp(b->call.verb, groups[i].key) == 0)
-            rule->key = groups[i].value;
-    b->call.store = (td_name_map){rule, 1};
-    return DONE;
+        if (strcmp(in->command->name, groups[i].key) == 0)
+            return groups[i].value;
+    return format_text(in, "%s/*", in->command->name);
+}
+
+static status read_store(builder *b)
+{
+    invocation *in = b->in;
+    td_name_pair *rules = TD_NEW(in->cx, &in->arena, td_name_pair, in->given_count);
+    size_t count = 0;
+    for (size_t i = 0; rules && i < in->given_count; i++) {
+        if (in->given[i].id != OPTION_STORE)
+            continue;
+        td_name_pair rule = split(in, in->given[i].value);
+        rules[count++] = (td_name_pair){rule.key ? rule.key : main_path(in), rule.value};
+    }
+    b->call.store = (td_name_map){rules, count};
+    return rules ? DONE : EXHAUSTED;
 }
 
 static status read_definition(builder *b, td_names *words)
@@ -196,20 +204,52 @@ static status detach(builder *b)
     return DONE;
 }
 
+static bool holds_one_tensor(const char *format)
+{
+    return strcmp(format, "npy") == 0 || strcmp(format, "csv") == 0 || strcmp(format, "raw") == 0;
+}
+
+/* The daemon gives a verb's results only as an archive. So its main result goes back
+ * through an op that changes nothing. */
+static status save_main_result(invocation *in, const tdc_reply *results, output *out)
+{
+    const char *pattern = main_path(in);
+    td_tensor *found = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < results->tensors.count; i++)
+        if (fnmatch(pattern, results->tensors.items[i].name, 0) == 0 && ++count)
+            found = results->tensors.items[i].tensor;
+    if (count != 1)
+        return fail(USAGE, "%s holds one tensor, but there are %zu; use npz or safetensors",
+                    out->format, count);
+    tdc_call copy = {
+        .op = "cast",
+        .inputs = TDC_INPUTS({.tensor = found}),
+        .settings = format_text(in, "{\"attrs\":{\"dtype\":\"%s\"}}", td_dtype_name(found->dtype)),
+        .format = out->format,
+        .sink = output_sink(out)};
+    tdc_reply *reply = tdc_compute(in->client, &copy);
+    status outcome = reply ? DONE : fail_request(in);
+    tdc_reply_free(reply);
+    return outcome;
+}
+
 /* What stores runs as a job, since that can be both retried and cancelled. */
 static status compute(builder *b, output *out)
 {
     invocation *in = b->in;
-    b->call.format = out->format;
+    bool picks = b->call.verb && out->format && holds_one_tensor(out->format);
+    b->call.format = picks ? NULL : out->format;
     b->call.sink = output_sink(out);
     tdc_reply *reply = option_value(in, OPTION_STORE) ? tdc_compute_as_job(in->client, &b->call)
                                                       : tdc_compute(in->client, &b->call);
     if (!reply)
         return fail_request(in);
+    status outcome = picks ? save_main_result(in, reply, out) : DONE;
     if (!out->format)
         print_results(in, reply);
     tdc_reply_free(reply);
-    return DONE;
+    return outcome;
 }
 
 static status check_destination(const invocation *in)

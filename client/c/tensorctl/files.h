@@ -6,6 +6,8 @@
 
 /* The format that a file's extension stands for, seen through a last .gz, or NULL. */
 const char *format_of_path(const char *path);
+/* "raw" if it is none that is known. */
+const char *format_of_media_type(const char *type);
 
 /* Zeroed is closed. */
 typedef struct input {

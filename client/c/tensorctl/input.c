@@ -50,6 +50,14 @@ const char *format_of_path(const char *path)
     return kind_of_path(path) ? kind_of_path(path)->format : NULL;
 }
 
+const char *format_of_media_type(const char *type)
+{
+    for (size_t i = 0; i < TD_COUNT_OF(kinds); i++)
+        if (strcmp(type, kinds[i].media_type) == 0)
+            return kinds[i].format;
+    return "raw";
+}
+
 static bool read_all(int fd, input *file)
 {
     for (char *room; !interrupted && (room = td_buffer_room(&file->read, READ_BYTES));) {

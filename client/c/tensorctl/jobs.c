@@ -72,27 +72,11 @@ status show_job(invocation *in)
     return outcome ? outcome : present(in, tdc_send(in->client, &request), describe_jobs);
 }
 
-/* The format in which the job's result is kept, from the media type in its description. */
-static status find_format(invocation *in, const char *id, const char **format)
+static status pass_result_on(invocation *in, const tdc_reply *reply)
 {
-    tdc_reply *reply = tdc_send(in->client, &(tdc_request){.path = "/v1/jobs/{}", .name = id});
-    if (!reply)
-        return fail_request(in);
-    json_t *root = json_loads(reply->data, 0, NULL);
-    const char *type = text_at(in, json_object_get(root, "result"), "content_type");
-    const char *name = strpbrk(type, "-") ? strrchr(type, '-') + 1 : "json";
-    *format = strstr(type, "csv") ? "csv" : strcmp(name, "stream") == 0 ? "raw" : name;
-    json_decref(root);
-    tdc_reply_free(reply);
-    return DONE;
-}
-
-static status pass_result_on(invocation *in, const char *id, const tdc_reply *reply)
-{
-    const char *format = "json";
+    const char *format = format_of_media_type(reply->media_type);
     output out;
-    status outcome = reply->json ? DONE : find_format(in, id, &format);
-    outcome = outcome ? outcome : output_open(in, option_value(in, OPTION_OUTPUT), format, &out);
+    status outcome = output_open(in, option_value(in, OPTION_OUTPUT), format, &out);
     if (outcome)
         return outcome;
     if (strcmp(out.format, format) != 0)
@@ -114,7 +98,7 @@ status wait_for_job(invocation *in)
     if (!reply)
         return fail_request(in);
     if (reply->size)
-        outcome = pass_result_on(in, id, reply);
+        outcome = pass_result_on(in, reply);
     else
         print_results(in, reply);
     tdc_reply_free(reply);

@@ -48,7 +48,7 @@ OPTION(TANGENT, "tangent", "NAME=VALUE", .help = "a direction for this free name
 OPTION(COTANGENT, "cotangent", "NAME=VALUE", .help = "a weighting of this value")
 OPTION(OUTPUTS, "outputs", "NAMES", .help = "the named values to give (default: the last)")
 OPTION(BIND, "bind", "NAME=STORED", .help = "take this free name from that stored tensor")
-OPTION(STORE, "store", "[PATH=]NAME", .help = "store the result, or that at PATH, such as grads/W")
+OPTION(STORE, "store", "[PATH=]NAME", .help = "store the result: dW, 'd.*' for each, or grads/W=dW")
 OPTION(SEED, "seed", "NUMBER", .help = "for random draws")
 OPTION(TRAINING, "training", .help = "turn dropout on")
 OPTION(PROFILE, "profile", .help = "show the plan's steps and their times")

@@ -112,6 +112,8 @@ static const char *advice_for(const invocation *in, tdc_fault fault, const td_er
         return "To trust a certificate of your own, give --ca-file or set TENSORD_CA_FILE.";
     if (fault == TDC_UNREACHABLE && !option_value(in, OPTION_URL))
         return "Start a daemon with `tensord`, or set TENSORD_URL to where one is.";
+    if (in->subject && fault == TDC_REFUSED && strchr(error->message, '='))
+        return "Store the file first with `tensorctl put`, which has those options.";
     if (fault == TDC_REFUSED && error->code == TD_UNAUTHORIZED)
         return "Set TENSORD_TOKEN to one of the daemon's tokens.";
     return NULL;

@@ -56,11 +56,10 @@ static void print_training(invocation *in, json_t *root, const td_tensor *losses
     size_t size = td_dtype_size(losses->dtype),
            stored = json_array_size(json_object_get(root, "tensors"));
     if (losses->bytes)
-        print_line("loss %.6g -> %.6g in %s step%s; gradient norm %.3g%s",
+        print_line("loss %.6g at step 1, %.6g at step %s; gradient norm %.3g%s",
                    td_load_real(losses->dtype, losses->data),
                    td_load_real(losses->dtype, (char *)losses->data + losses->bytes - size),
-                   text_at(in, root, "steps"), losses->bytes > size ? "s" : "",
-                   number_at(root, "grad_norm"),
+                   text_at(in, root, "steps"), number_at(root, "grad_norm"),
                    json_is_true(json_object_get(root, "converged")) ? "; converged" : "");
     else
         print_line("no step was needed, or none helped");

@@ -15,6 +15,28 @@ typedef struct keyed_option {
     option_id id;
 } keyed_option;
 
+/* Lists as Python takes them, and as NumPy prints them: [1., .5], [[1 2] [3 4]], [True, nan]. */
+static const char *json_of_list(invocation *in, const char *at)
+{
+    td_buffer json = {.cx = in->cx};
+    bool after_value = false;
+    for (size_t length; *(at += strspn(at, " \t\r\n")); at += length) {
+        bool is_mark = strchr("[],", *at);
+        length = is_mark ? 1 : strcspn(at, "[], \t\r\n");
+        char word[64] = "";
+        if (!is_mark && length < sizeof word)
+            memcpy(word, at, length);
+        const char *number = json_of_word(in, word);
+        if (after_value && *at != ']' && *at != ',')
+            td_buffer_text(&json, ",");
+        td_buffer_add(&json, number ? number : at, number ? strlen(number) : length);
+        after_value = !is_mark || *at == ']';
+    }
+    const char *text = format_text(in, "%.*s", (int)json.size, json.data ? json.data : "");
+    td_free(json.data);
+    return text;
+}
+
 const char *json_of_word(invocation *in, const char *word)
 {
     static const td_name_pair constants[] = {
@@ -24,6 +46,8 @@ const char *json_of_word(invocation *in, const char *word)
     for (size_t i = 0; i < TD_COUNT_OF(constants); i++)
         if (strcmp(word, constants[i].key) == 0)
             return constants[i].value;
+    if (*word == '[' && !strchr(word, '"'))
+        return json_of_list(in, word);
     const char *end = word + strlen(word);
     if (*word && (strchr("[{\"", *word) || td_number_skip(word, end) == end))
         return word;

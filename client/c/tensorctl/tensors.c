@@ -5,28 +5,19 @@
 #include <unistd.h>
 
 #include "client/c/tensorctl/array.h"
-#include "client/c/tensorctl/files.h"
 #include "client/c/tensorctl/replies.h"
+#include "client/c/tensorctl/settings.h"
 #include "core/tensor/shape.h"
 #include "proto/json/write.h"
-#include "proto/text/number.h"
 
 #define TENSOR "/v1/tensors/{}"
-
-static bool is_literal(const char *operand)
-{
-    const char *end = operand + strlen(operand);
-    return access(operand, F_OK) != 0 &&
-           (*operand == '[' || *operand == '{' ||
-            (*operand && td_number_skip(operand, end) == end) || strcmp(operand, "true") == 0 ||
-            strcmp(operand, "false") == 0);
-}
 
 static status upload(invocation *in, tdc_request request, const char *operand)
 {
     const char *format = option_value(in, OPTION_FORMAT);
-    input file = {.data = operand, .size = strlen(operand)};
-    status outcome = is_literal(operand) ? DONE : input_open(in, operand, &file);
+    const char *literal = access(operand, F_OK) == 0 ? NULL : json_of_word(in, operand);
+    input file = {.data = literal, .size = literal ? strlen(literal) : 0};
+    status outcome = literal ? DONE : input_open(in, operand, &file);
     if (outcome)
         return outcome;
     request.query = option_query(in, (td_name_map)TDC_PAIRS({"format", format}));
