@@ -20,7 +20,10 @@ fi
 
 set --
 for package in $wanted; do
-    dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
+    # "a # or b" in a list: b does as well, and installing a would remove it.
+    other=$(sed -n "s/^$package # or //p" "$(dirname "$0")"/packages/*.txt)
+    dpkg-query -W -f '${db:Status-Status}\n' "$package" ${other:+"$other"} 2>/dev/null |
+        grep -qx installed ||
         set -- "$@" "$package"
 done
 [ $# -gt 0 ] || exit 0

@@ -166,7 +166,9 @@ bool daemon_run(td_ctx *cx, const config *c)
     signal(SIGXFSZ, SIG_IGN);
     allow_many_descriptors();
     td_options options = {.workers = (int)c->workers, .isa = c->isa, .max_memory = c->max_memory};
-    process p = {.service = {.config = c, .runtime = td_runtime_new(&options, &cx->error)}};
+    process p = {.service = {.config = c,
+                             .started_at = td_now(),
+                             .runtime = td_runtime_new(&options, &cx->error)}};
     service *s = &p.service;
     if (!s->runtime)
         return false;

@@ -31,6 +31,7 @@ typedef struct service {
     metrics *metrics;
     struct ledger *jobs, *keys; /* the I/O thread's */
     bool loopback;              /* only this machine can connect */
+    uint64_t started_at;
     atomic_bool draining;
 } service;
 

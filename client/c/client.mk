@@ -15,5 +15,6 @@ $(BUILD)/libtensord-client.a: $(call objects,client/c/lib) $(CLIENT_SHARED:%=$(B
 $(BUILD)/tensorctl: $(call objects,client/c/tensorctl) $(BUILD)/libtensord-client.a
 	$(LINK) -pie -Wl,-z,relro,-z,now,-z,noexecstack -o $@ $^ $(CLIENT_LIBS)
 
-# The examples include the public headers by their installed names.
-$(BUILD)/obj/client/examples/% $(BUILD)/lint/tidy/client/examples/%: CPPFLAGS += -Icore -Iclient/c
+# The examples and the test of installing include the public headers by their installed names.
+$(foreach user,client/examples tests/api,$(BUILD)/obj/$(user)/% $(BUILD)/lint/tidy/$(user)/%): \
+    CPPFLAGS += -Icore -Iclient/c

@@ -100,6 +100,8 @@ bool daemon_status(request *rq)
     td_put_text(out, td_isa_name(runtime->isa));
     td_put_key(out, "workers");
     td_put_integer(out, td_pool_workers(runtime->pool));
+    td_put_key(out, "uptime_seconds");
+    td_put_real(out, (double)(td_now() - rq->service->started_at) / 1e9);
     td_put_key(out, "role");
     td_put_text(out, rq->read_only ? "compute" : "write");
     td_put_key(out, "memory");
