@@ -1,8 +1,9 @@
-/* The lifetime of a bundle, and the check of a name. */
+/* The lifetime of a bundle, and the checks of a name and a shape. */
 #include "proto/bundle.h"
 
 #include <string.h>
 
+#include "core/tensor/shape.h"
 #include "proto/text/unicode.h"
 
 static bool keep(td_ctx *cx, td_bundle *bundle, const char **text)
@@ -46,4 +47,12 @@ bool td_name_check(td_ctx *cx, const char *name, size_t length)
                            name, step ? "has a control character" : "is not UTF-8", at);
     }
     return true;
+}
+
+bool td_declared_shape_check(td_ctx *cx, td_code code, const td_shape *shape)
+{
+    if (td_failed(cx) || td_shape_check(cx, code, shape))
+        return !td_failed(cx);
+    cx->error.code = code;
+    return false;
 }

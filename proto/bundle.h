@@ -1,4 +1,4 @@
-/* Tensors as they were read from a body, and the rule for their names. */
+/* Tensors as they were read from a body, and the rules for their names and shapes. */
 #ifndef TD_PROTO_BUNDLE_H
 #define TD_PROTO_BUNDLE_H
 
@@ -29,5 +29,9 @@ void td_bundle_fini(td_bundle *bundle);
 /* Whether a tensor or a graph may be stored under these bytes: 1 to 255 of them, UTF-8, without
  * control characters. Fails with TD_BAD_REQUEST. */
 bool td_name_check(td_ctx *cx, const char *name, size_t length);
+
+/* td_shape_check for a shape that a request declares. One that no tensor can have is the request's
+ * fault, and so fails with `code`, not for want of memory. */
+bool td_declared_shape_check(td_ctx *cx, td_code code, const td_shape *shape);
 
 #endif

@@ -184,14 +184,6 @@ const td_format *td_format_of_reply(td_ctx *cx, const char *name, const char *ac
     return NULL;
 }
 
-bool td_declared_shape_check(td_ctx *cx, td_code code, const td_shape *shape)
-{
-    if (td_failed(cx) || td_shape_check(cx, code, shape))
-        return !td_failed(cx);
-    cx->error.code = code;
-    return false;
-}
-
 static bool parse_shape(td_ctx *cx, const char *text, td_shape *shape)
 {
     td_text left = whole(text);

@@ -58,10 +58,6 @@ const td_format *td_format_of_body(td_ctx *cx, const char *name, const char *con
 const td_format *td_format_of_reply(td_ctx *cx, const char *name, const char *accept,
                                     td_arity arity);
 
-/* td_shape_check for a shape that a request declares. One that no tensor can have is the request's
- * fault, and so fails with `code`, not for want of memory. */
-bool td_declared_shape_check(td_ctx *cx, td_code code, const td_shape *shape);
-
 /* Fills a hint from the query's `dtype=` and `shape=` ("2,3"; empty for rank 0), or NULLs. */
 bool td_hint_parse(td_ctx *cx, const char *dtype, const char *shape, td_hint *hint);
 
