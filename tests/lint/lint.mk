@@ -6,7 +6,7 @@ found = $(sort $(patsubst ./%,%,$(shell find $(FILES) -path './build' -prune -o 
 LINT_C = $(filter %.c %.cc %.h,$(found))
 LINT_UNITS = $(filter-out %.h,$(LINT_C))
 LINT_PYTHON = $(filter %.py,$(found))
-LINT_TYPED = $(filter-out tests/api/% tests/peers/% tests/console/% tests/openapi/%,$(LINT_PYTHON))
+LINT_TYPED = $(filter-out tests/api/% tests/peers/% tests/console/% tests/openapi/% tests/python/% tests/examples/%,$(LINT_PYTHON))
 LINT_SHELL = $(filter %.sh .ci/run,$(found))
 
 LINT_TOOLS := build/lint-tools
@@ -30,7 +30,7 @@ lint-deps:
 
 $(LINT_TOOLS)/installed: tests/lint/requirements.txt
 	@echo "Installing in $(@D):" $$(cat $<)
-	$(PYTHON) -m venv --system-site-packages $(@D)
+	test -x $(@D)/bin/pip || $(PYTHON) -m venv --system-site-packages $(@D)
 	$(@D)/bin/pip install -q -r $<
 	touch $@
 
