@@ -59,7 +59,7 @@ function about({ version, isa, workers, role, durable, workspace, limits }, now)
         holds: bytes(workspace.bytes),
         quota: workspace.quota ? bytes(workspace.quota) : "none",
       })),
-    card("Limits", Object.fromEntries(Object.entries(limits).map(limit))),
+    html("div.limits", {}, card("Limits", Object.fromEntries(Object.entries(limits).map(limit)))),
   ];
 }
 

@@ -13,8 +13,7 @@
 #define CREATED(response) .replies = {{"200", response}, {"201", response}}
 #define NO_CONTENT .replies = {{"204", "Empty"}}
 
-/* A route with {verb} gets its summary, body and reply from each verb, and its id after the verb.
- */
+/* A route with {verb} has each verb's summary, body and reply, and its id follows the verb. */
 static const operation operations[] = {
     {"POST", "/v1/{verb}", "Calls", .id = ""},
     {"POST", "/v1/graphs/{name}/{verb}", "Calls", .id = "Graph", .name = "graph"},

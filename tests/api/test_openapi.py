@@ -9,5 +9,7 @@ def test_every_route_parameter_and_key_is_described(start):
     components = reply.json()["components"]
     wanted = set(re.findall(r'"#/components/(\w+)/([^"]+)"', reply.body.decode()))
     assert wanted == {
-        (kind, name) for kind in components.keys() - {"securitySchemes"} for name in components[kind]
+        (kind, name)
+        for kind in components.keys() - {"securitySchemes"}
+        for name in components[kind]
     }

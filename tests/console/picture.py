@@ -6,7 +6,7 @@ from browser import Browser
 from harness import Daemon
 
 with Daemon() as daemon, Browser() as browser:
-    browser.emulate(1100, 590)
+    browser.emulate(1100, 616)
     browser.open(daemon.port)
     browser.sees("#results", "Gradients")
     browser.driver.save_screenshot(sys.argv[1])

@@ -87,7 +87,9 @@ def test_the_other_forms_of_replies(api):
         api.get(f"/v1/tensors/W?format={name}").ok()
         api.post(f"/v1/ops/neg?format={name}", {"inputs": ["W"]}).ok()
     for name in api.document["components"]["schemas"]["FormatOfSeveral"]["enum"]:
-        api.get(f"/v1/tensors?format={name}&limit=1" if name == "json" else f"/v1/tensors?format={name}").ok()
+        api.get(
+            f"/v1/tensors?format={name}&limit=1" if name == "json" else f"/v1/tensors?format={name}"
+        ).ok()
         api.post(f"/v1/run?format={name}", {"program": "W"}).ok()
     etag = api.get("/v1/tensors/W?encoding=base64&slice=0").ok().headers["ETag"]
     assert api.get("/v1/tensors/W", {"If-None-Match": etag}).status == 304
