@@ -5,12 +5,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+HERE = Path(__file__).parent
+
 
 def test_it_finds_no_fault(daemon, tmp_path):
     examples = os.environ.get("EXAMPLES")
     command = [
         Path(sys.executable).with_name("schemathesis"),
-        f"--config-file={Path(__file__).with_name('schemathesis.toml')}",
+        f"--config-file={HERE / 'schemathesis.toml'}",
         "run",
         f"http://127.0.0.1:{daemon.port}/openapi.json",
         f"--seed={os.environ.get('SEED', 0)}",
@@ -22,4 +24,5 @@ def test_it_finds_no_fault(daemon, tmp_path):
     ]
     if not examples:  # /v1/ops/{name} stands for them all
         command.append(r"--exclude-path-regex=^/v1/ops/\w+$")
-    assert subprocess.run(command, cwd=tmp_path, env={"NO_PROXY": "*"}).returncode == 0
+    variables = {"SCHEMATHESIS_HOOKS": HERE / "hooks.py", "PYTHONDONTWRITEBYTECODE": "1"}
+    assert subprocess.run(command, cwd=tmp_path, env=variables).returncode == 0
