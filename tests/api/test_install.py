@@ -80,7 +80,8 @@ def test_man_pages_have_every_flag(stage, env, program):
 
 BASH = """source "$0/bash-completion/completions/tensorctl"
 for COMP_LINE; do COMP_POINT=${#COMP_LINE}; _tensorctl tensorctl; echo "${COMPREPLY[@]}"; done"""
-ZSH = """fpath=($0/zsh/site-functions); autoload _tensorctl; _describe() { print -r -- ${${(P)2}%%:*} }
+ZSH = """fpath=($0/zsh/site-functions); autoload _tensorctl
+_describe() { print -r -- ${${(P)2}%%:*} }
 for line; do words=(${=line}); CURRENT=$#words; _tensorctl; done"""
 FISH = """source $argv[1]/fish/vendor_completions.d/tensorctl.fish
 for line in $argv[2..]; complete -C $line | cut -f1 | xargs; end"""

@@ -47,7 +47,9 @@ def samples(rng):
         yield np.array([0.5, np.nan, -np.inf, -0.0, 20], dtype)
         yield np.array([np.inf, np.nan], dtype)
         yield np.array([1e-3, np.nan, 60000], dtype)
-    yield from map(np.array, ([1e-300, 1.5], [0.1 + 0.2, 0.999999999], 1e16, -0.0, np.nan, True, -7))
+    yield from map(
+        np.array, ([1e-300, 1.5], [0.1 + 0.2, 0.999999999], 1e16, -0.0, np.nan, True, -7)
+    )
     yield from (np.zeros((0, 3)), np.zeros(3), np.array([True, True]), np.array([-(2**63), 5]))
     yield from (rng.integers(-99, 999, (40, 40), "int16"), rng.random((3, 20)) > 0.5)
 
@@ -246,7 +248,11 @@ def test_a_lost_reply_repeats_only_what_is_safe(api, far, proxy):
     far("op", "add", "n", "1", "--store", "n")
     keys = [key for method, key, _ in proxy.seen if method == "POST"]
     assert api.load("n") == 1 and len(keys) == 3 and len(set(keys)) == 1
-    for words, fault in (("patch n 2", (502, {}, b"")), ("put m 1 --new", "lost"), ("rm n", "lost")):
+    for words, fault in (
+        ("patch n 2", (502, {}, b"")),
+        ("put m 1 --new", "lost"),
+        ("rm n", "lost"),
+    ):
         proxy.faults, proxy.seen = [fault], []
         far.fails(9, *words.split())
         assert len(proxy.seen) == 1

@@ -44,13 +44,13 @@ status open_client(invocation *in)
 {
     action *run = in->command->run;
     bool is_probe = run == check_health || run == complete_words;
-    double retries = is_probe ? 0 : 3, timeout = run == complete_words            ? 1
+    double retries = is_probe ? 0 : 3, timeout = run == complete_words            ? 2
                                                  : is_probe || run == show_status ? 5
                                                                                   : 0;
     if (option_number(in, OPTION_RETRIES, &retries) || option_number(in, OPTION_TIMEOUT, &timeout))
         return USAGE;
     if (timeout > 0 && (run == call_verb || run == call_op))
-        timeout += 1; /* the daemon has the same limit, and its answer says more */
+        timeout += 5; /* the daemon has the same limit, and its answer says more */
     const char *term = getenv("TERM");
     bool draws = isatty(STDERR_FILENO) && !option_value(in, OPTION_QUIET) &&
                  !(term && strcmp(term, "dumb") == 0);
