@@ -18,7 +18,6 @@ class Browser:
         options.binary_location = shutil.which("chromium")
         options.add_argument("--headless")
         options.add_argument("--disable-gpu")
-        options.add_argument("--disable-lcd-text")  # for smaller screenshots
         options.add_argument("--hide-scrollbars")
         options.add_argument("--disable-dev-shm-usage")
         options.add_argument("--no-proxy-server")
