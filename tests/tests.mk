@@ -5,6 +5,9 @@ PYTHON ?= /usr/bin/python3
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
+# Sanitized kernels are slow to compile, and teach nothing unless they run.
+RUNNABLE_ISAS = $(filter-out $(if $(shell grep -sl avx512f /proc/cpuinfo),,avx512),$(ISAS))
+
 .PHONY: test-blas test test-sanitize
 
 # Each step is a make of its own, as the compiler may only just have been installed.
@@ -15,7 +18,8 @@ test: ## install what is missing, then run the C tests and the API tests
 	@$(MAKE) test-api
 
 test-sanitize: ## the same under AddressSanitizer and UndefinedBehaviorSanitizer
-	@$(MAKE) test BUILD=$(BUILD)/sanitize SANITIZE='$(SANITIZERS)' CFLAGS='-O1 -g1'
+	@$(MAKE) test BUILD=$(BUILD)/sanitize SANITIZE='$(SANITIZERS)' CFLAGS='-O1 -g1' \
+		ISAS='$(RUNNABLE_ISAS)'
 
 # In the usual build folder, to reuse its objects. The next plain make takes the library out again.
 test-blas: ## run the matrix product's tests with OpenBLAS linked in

@@ -4,11 +4,14 @@
 #include <sched.h>
 #include <sys/auxv.h>
 
+#define BUILT(unused, ID, id) [TD_ISA_##ID] = true,
+static const bool built[TD_ISA_COUNT] = {TD_ISAS(BUILT, )};
+
 bool td_isa_present(td_isa isa)
 {
-#if defined(TD_PORTABLE_ONLY)
-    /* The build has no other kernels. */
-#elif defined(__x86_64__)
+    if (!built[isa])
+        return false;
+#if defined(__x86_64__)
     if (isa == TD_ISA_AVX2)
         return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
     if (isa == TD_ISA_AVX512)

@@ -5,11 +5,15 @@ ISAS_x86_64 := avx2 avx512
 ISAS_aarch64 := neon
 ISAS := portable $(ISAS_$(MACHINE))
 
+# A test build may leave out the widest sets, as in ISAS=portable.
+COMMON += $(addprefix -DTD_WITHOUT_,$(filter-out $(ISAS),$(ISAS_$(MACHINE))))
+
 ISA_FLAGS_avx2 := -mavx2 -mfma
 ISA_FLAGS_avx512 := -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512
 
-# Under a sanitizer, -O3 takes eight times as long to compile.
-KERNEL_LEVEL := $(if $(SANITIZE),-O1,-O3)
+# Under a sanitizer, -O3 takes eight times as long to compile. Tracking the variables of unrolled
+# loops is slow too, so kernels get line numbers only.
+KERNEL_LEVEL := $(if $(SANITIZE),-O1,-O3) $(if $(filter -g,$(CFLAGS)),-g1)
 
 # Neither errno nor the exception flags are ever read, and keeping them stops loops from
 # vectorising. Nothing here changes a result, as -ffast-math would.

@@ -7,7 +7,7 @@
 #ifndef TD_KERNEL_VARIANT_H
 #define TD_KERNEL_VARIANT_H
 
-#include "core/tensord.h"
+#include "core/base/cpu.h"
 
 #define TD_PASTE_NOW(a, b) a##b
 #define TD_PASTE(a, b) TD_PASTE_NOW(a, b)
@@ -18,14 +18,6 @@
 #define TD_VARIANT(name) TD_PASTE(TD_PASTE(TD_PASTE(name##_, TD_ISA), _u), TD_WORD_BITS)
 #else
 #define TD_VARIANT(name) TD_PASTE(name##_, TD_ISA)
-#endif
-
-#if defined(TD_PORTABLE_ONLY) || !(defined(__x86_64__) || defined(__aarch64__))
-#define TD_ISAS(X, name) X(name, PORTABLE, portable)
-#elif defined(__x86_64__)
-#define TD_ISAS(X, name) X(name, PORTABLE, portable) X(name, AVX2, avx2) X(name, AVX512, avx512)
-#else
-#define TD_ISAS(X, name) X(name, PORTABLE, portable) X(name, NEON, neon)
 #endif
 
 #define TD_ISA_EXTERN(name, ID, id) extern const name##_table name##_##id;

@@ -15,7 +15,7 @@ fuzz: ## fuzz the parsers, the planner and the router (SECONDS=... each, TARGETS
 	@$(MAKE) --silent --keep-going $(TARGETS:%=$(BUILD)/fuzz/%.fuzzed) BUILD=$(BUILD)/fuzz \
 		CC=clang CXX=clang++ BLAS= ISAS=portable SANITIZE='$(FUZZ_SANITIZERS)' \
 		KERNEL_LEVEL='-O0 -fno-sanitize=undefined' CFLAGS='-O1 -gline-tables-only $$(COVERAGE)' \
-		CPPFLAGS='-DTD_PORTABLE_ONLY -D__SANITIZE_ADDRESS__'
+		CPPFLAGS=-D__SANITIZE_ADDRESS__
 
 # Inner loops have nothing to teach the fuzzer, and would take most of its time.
 COVERAGE = $(if $(filter core/kernel/% core/base/% tests/%,$<),,-fsanitize=fuzzer-no-link)

@@ -15,7 +15,6 @@ soak: ## hold 200 mixed clients under a 512M limit (SECONDS=300), then time shor
 test-threads: ## run clients that share names against a daemon built with ThreadSanitizer
 	@deploy/install-deps.sh build test
 	@$(MAKE) --silent $(BUILD)/threads/tensord BUILD=$(BUILD)/threads BLAS= ISAS=portable \
-		SANITIZE=-fsanitize=thread KERNEL_LEVEL='-O0 -fno-sanitize=thread' CFLAGS='-Og -g1 -w' \
-		CPPFLAGS=-DTD_PORTABLE_ONLY
+		SANITIZE=-fsanitize=thread KERNEL_LEVEL='-O0 -fno-sanitize=thread' CFLAGS='-Og -g1 -w'
 	$$(setarch -R true 2>/dev/null && echo setarch -R) \
 		$(PYTHON) -B -m tests.soak.threads $(BUILD)/threads/tensord
