@@ -44,9 +44,9 @@ status open_client(invocation *in)
 {
     action *run = in->command->run;
     bool is_probe = run == check_health || run == complete_words;
-    double retries = is_probe ? 0 : 3, timeout = run == complete_words            ? 2
-                                                 : is_probe || run == show_status ? 5
-                                                                                  : 0;
+    double retries = is_probe ? 0 : 3, timeout = is_probe || run == show_status ? 5 : 0;
+    if (run == complete_words)
+        timeout = 2; /* someone is waiting at a prompt */
     if (option_number(in, OPTION_RETRIES, &retries) || option_number(in, OPTION_TIMEOUT, &timeout))
         return USAGE;
     if (timeout > 0 && (run == call_verb || run == call_op))
