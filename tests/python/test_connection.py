@@ -61,6 +61,12 @@ def test_a_bad_url(url):
     assert "secret" not in str(caught.value)
 
 
+def test_the_port_alone(daemon, monkeypatch):
+    monkeypatch.delenv("TENSORD_URL")
+    monkeypatch.setenv("TENSORD_PORT", str(daemon.port))
+    assert tensord.Client().url == f"http://127.0.0.1:{daemon.port}"
+
+
 def test_a_url_with_a_path(relay):
     assert tensord.Client(f"{relay.url}/behind/a/proxy/").op("neg", 1) == -1
     assert relay.requests[0][1].startswith("/behind/a/proxy/v1/ops/neg")

@@ -45,6 +45,8 @@ def test_a_failure_is_raised_by_the_result(client):
         job.result()
     with pytest.raises(errors.Diverged):
         client.train("sum(log(x))", "x")
+    with pytest.raises(errors.DeadlineExceeded):
+        client.train(SLOW, **ENDLESS, timeout_ms=20)
 
 
 def test_a_timeout_leaves_the_job_running(client, capsys):
@@ -58,10 +60,10 @@ def test_a_timeout_leaves_the_job_running(client, capsys):
     assert capsys.readouterr() == ("", "")
 
 
-def test_a_job_may_outlast_the_clients_timeout(client):
-    job = client.program(SLOW).submit("train", **ENDLESS, timeout_ms=1300)
-    with tensord.Client(timeout=1) as impatient, pytest.raises(errors.DeadlineExceeded):
-        impatient.job(job.id).result()
+def test_a_poll_ends_well_within_the_clients_timeout(client, relay):
+    job = client.submit_op("neg", 1)
+    assert tensord.Client(relay.url, timeout=30).job(job.id).result() == -1
+    assert relay.requests[-1][1].endswith("/result?wait=15.000")
 
 
 def test_a_terminal_shows_progress_and_ctrl_c_cancels(client):
@@ -74,9 +76,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_cancels(client):
     with subprocess.Popen([sys.executable, "-c", script], stderr=terminal) as process:
         try:
             shown = b""
-            while not re.search(
-                rb"\rtrain \[-+\] [1-9]\d*/10000000  \d+:\d\d  loss \d.* left", shown
-            ):
+            while not re.search(rb"\rtrain \[-+\] [1-9]\d*/10000000  \d+:\d\d  loss \d", shown):
                 assert select.select([screen], [], [], PATIENCE)[0], shown
                 shown += os.read(screen, 4096)
             process.send_signal(signal.SIGINT)

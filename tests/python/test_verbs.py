@@ -47,7 +47,7 @@ def test_derivatives(graph):
     assert_allclose(graph.jvp({"x": v}, outputs="h").tangents["h"], W @ v)
     assert_allclose(graph.hvp({"x": v}).hvp["x"], W.T @ W @ v)
     assert_allclose(graph.jacobian("x", of="h").jacobian["x"], W)
-    blocks = graph.hessian(["x", "W"]).hessian
+    blocks = graph.hessian({"x": X, "W": W}.keys()).hessian
     assert_allclose(blocks["x"]["x"], W.T @ W)
     assert blocks["W"]["x"].shape == (2, 3, 3)
 

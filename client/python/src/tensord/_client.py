@@ -17,8 +17,6 @@ from ._wire import Array, Tensor
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_DEFAULT_URL = "http://127.0.0.1:8470"
-
 
 def _setting(given: str | None, variable: str) -> str:
     return (os.environ.get(variable, "") if given is None else given).strip()
@@ -61,7 +59,8 @@ class Client:
             headers["Authorization"] = f"Bearer {token}"
         if workspace := _setting(workspace, "TENSORD_WORKSPACE"):
             headers["Tensord-Workspace"] = workspace
-        url = _setting(url, "TENSORD_URL") or _DEFAULT_URL
+        port = _setting(None, "TENSORD_PORT") or 8470
+        url = _setting(url, "TENSORD_URL") or f"http://127.0.0.1:{port}"
         ca_file = ca_file or os.environ.get("TENSORD_CA_FILE") or None
         self._transport = Transport(url, headers, ca_file, timeout, retries)
         self.url = self._transport.url

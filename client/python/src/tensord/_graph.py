@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import KeysView, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, cast
 
 from ._jobs import Call, Job
@@ -13,7 +13,7 @@ from ._wire import Tensor, as_json
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-Names: TypeAlias = str | Sequence[str]
+Names: TypeAlias = str | Sequence[str] | KeysView[str]
 
 # A program's text, or a definition: `program` or `nodes`, with `outputs`, `bind` and `signature`.
 Source: TypeAlias = str | Mapping[str, Any]

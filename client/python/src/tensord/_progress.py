@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-import shutil
+import os
 import sys
 
 _WIDTH = 24
+_USUAL_COLUMNS = 80
 
 
 def on_terminal() -> bool:
     return sys.stderr is not None and sys.stderr.isatty()
+
+
+def _columns() -> int:
+    try:
+        return os.get_terminal_size(sys.stderr.fileno()).columns or _USUAL_COLUMNS
+    except OSError:
+        return _USUAL_COLUMNS
 
 
 def _clock(seconds: float) -> str:
@@ -30,7 +38,7 @@ class ProgressBar:
         if 0 < done < total:
             parts.append(f"{_clock(seconds * (total - done) / done)} left")
         # A line that wraps could not be written over.
-        line = "  ".join(parts).ljust(self.shown)[: shutil.get_terminal_size().columns - 1]
+        line = "  ".join(parts).ljust(self.shown)[: _columns() - 1]
         print(f"\r{line}", end="", file=sys.stderr, flush=True)
         self.shown = len(line)
 

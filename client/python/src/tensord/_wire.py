@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
-from collections.abc import Mapping
+from collections.abc import KeysView, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -73,7 +73,7 @@ def _plain(value: object) -> object:
         return np.asarray(value).tolist()
     if isinstance(value, Mapping):
         return dict(value)
-    if isinstance(value, range):
+    if isinstance(value, range | KeysView):
         return list(value)
     raise TypeError(f"a request cannot hold a {type(value).__name__}")
 
