@@ -1,6 +1,6 @@
 # The examples in shell, JavaScript, R and Go. Only this target needs their interpreters.
 
-EXAMPLES := client/examples
+PLAIN := client/examples
 export GOCACHE := $(abspath build/go-cache)
 
 .PHONY: test-examples vet-examples
@@ -12,12 +12,12 @@ test-examples: ## vet and run the examples in shell, JavaScript, R and Go
 		tests/examples $(PYTEST_ARGS)
 
 vet-examples:
-	shfmt -d -i 4 $(EXAMPLES)/loan.sh
-	shellcheck $(EXAMPLES)/loan.sh
-	node --check $(EXAMPLES)/option.mjs
-	Rscript tests/examples/vet.R $(EXAMPLES)/logistic.R
-	! gofmt -d $(EXAMPLES)/arm.go 2>&1 | grep .
-	go vet $(EXAMPLES)/arm.go
+	shfmt -d -i 4 $(PLAIN)/loan.sh
+	shellcheck $(PLAIN)/loan.sh
+	node --check $(PLAIN)/option.mjs
+	Rscript tests/examples/vet.R $(PLAIN)/logistic.R
+	! gofmt -d $(PLAIN)/arm.go 2>&1 | grep .
+	go vet $(PLAIN)/arm.go
 
-$(BUILD)/tests/arm: $(EXAMPLES)/arm.go
+$(BUILD)/tests/arm: $(PLAIN)/arm.go
 	go build -o $@ $<
