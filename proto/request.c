@@ -6,101 +6,16 @@
 
 #include "core/base/arith.h"
 #include "core/base/map.h"
-#include "core/base/suggest.h"
 #include "core/ops/catalogue.h"
 #include "core/program/inspect.h"
-#include "proto/definition.h"
 #include "proto/json/scan.h"
 #include "proto/json/tensor.h"
 #include "proto/node.h"
 #include "proto/text/number.h"
-#include "proto/training.h"
+#include "proto/verbs.h"
 
 /* Some thirty years: far enough for anyone, and safe to count in nanoseconds. */
 #define LONGEST_TIMEOUT_MS 1e12
-
-enum {
-    OUTPUTS = TD_KEY_OUTPUTS,
-    INPUTS = TD_DEFINITION_KEYS,
-    ATTRS,
-    OF,
-    WRT,
-    TANGENTS,
-    COTANGENTS,
-    STORE,
-    TIMEOUT_MS,
-    SEED,
-    TRAINING,
-    PROFILE,
-    FIRST_OF_TRAIN,
-    KEY_COUNT = FIRST_OF_TRAIN + TD_TRAINING_KEYS
-};
-
-static const char *const keys[KEY_COUNT] = {TD_DEFINITION_KEY_NAMES,
-                                            "inputs",
-                                            "attrs",
-                                            "of",
-                                            "wrt",
-                                            "tangents",
-                                            "cotangents",
-                                            "store",
-                                            "timeout_ms",
-                                            "seed",
-                                            "training",
-                                            "profile",
-                                            TD_TRAINING_KEY_NAMES};
-
-#define KEY(key) (1U << (key))
-#define DEFINITION (KEY(TD_DEFINITION_KEYS) - 1)
-#define OF_TRAIN (KEY(KEY_COUNT) - KEY(FIRST_OF_TRAIN))
-#define ANY_CALL \
-    (KEY(INPUTS) | KEY(STORE) | KEY(TIMEOUT_MS) | KEY(SEED) | KEY(TRAINING) | KEY(PROFILE))
-
-/* The keys that each verb has beside `outputs` and those of any call. */
-static const struct {
-    const char *name;
-    unsigned needs, allows;
-} verbs[TD_VERB_COUNT] = {
-    [TD_RUN] = {"run", 0, 0},
-    [TD_SHAPES] = {"shapes", 0, 0},
-    [TD_GRAD] = {"grad", KEY(WRT), KEY(OF)},
-    [TD_VJP] = {"vjp", KEY(COTANGENTS) | KEY(WRT), 0},
-    [TD_JVP] = {"jvp", KEY(TANGENTS), 0},
-    [TD_HVP] = {"hvp", KEY(TANGENTS), KEY(OF) | KEY(WRT)},
-    [TD_JACOBIAN] = {"jacobian", KEY(WRT), KEY(OF)},
-    [TD_HESSIAN] = {"hessian", KEY(WRT), KEY(OF)},
-    [TD_TRAIN] = {"train", KEY(WRT), KEY(OF) | OF_TRAIN},
-};
-
-const char *td_verb_name(td_verb verb)
-{
-    return verbs[verb].name;
-}
-
-bool td_verb_parse(td_ctx *cx, const char *name, td_verb *verb)
-{
-    for (*verb = 0; *verb < TD_VERB_COUNT; ++*verb)
-        if (strcmp(name, verbs[*verb].name) == 0)
-            return true;
-    td_suggestion nearest = {.unknown = name};
-    for (int known = 0; known < TD_VERB_COUNT; known++)
-        td_suggest(&nearest, verbs[known].name);
-    return td_fail(cx, TD_NOT_FOUND, "\"%.64s\" is not a verb%s", name, nearest.text);
-}
-
-static unsigned allowed_keys(td_verb verb, bool stored)
-{
-    return ANY_CALL | KEY(OUTPUTS) | verbs[verb].needs | verbs[verb].allows |
-           (stored ? 0 : DEFINITION);
-}
-
-td_request_key td_verb_key(td_verb verb, bool stored, int index)
-{
-    if (index >= KEY_COUNT)
-        return (td_request_key){0};
-    return (td_request_key){keys[index], allowed_keys(verb, stored) & KEY(index),
-                            verbs[verb].needs & KEY(index)};
-}
 
 typedef struct reader {
     td_ctx *cx;
@@ -138,7 +53,7 @@ static bool open_body(reader *r, const td_format *format, td_body *body, const c
         return true;
     const char *names[KEY_COUNT];
     for (int key = 0; key < KEY_COUNT; key++)
-        names[key] = allowed & KEY(key) ? keys[key] : NULL;
+        names[key] = allowed & KEY(key) ? td_body_keys[key] : NULL;
     td_json root;
     return td_json_parse(r->cx, r->arena, json, &root) &&
            (!(allowed & OF_TRAIN) || td_training_check_places(root, "")) &&
@@ -212,7 +127,7 @@ static bool add_from_json(reader *r, int key, td_tensors *group, const char *nam
     td_named *item = add(group, name, entry.tensor);
     if (entry.tensor)
         return true;
-    const char *path = td_path_join(r->cx, r->arena, keys[key], name, NULL);
+    const char *path = td_path_join(r->cx, r->arena, td_body_keys[key], name, NULL);
     if (!path)
         return false;
     request->references[request->reference_count++] =
@@ -233,7 +148,7 @@ static bool add_from_file(reader *r, td_tensors *group, const char *name, td_ent
 static td_entry *find_in_file(reader *r, int key, const char *name)
 {
     const char *path =
-        r->file.entries.count ? td_path_join(r->cx, r->arena, keys[key], name, NULL) : NULL;
+        r->file.entries.count ? td_path_join(r->cx, r->arena, td_body_keys[key], name, NULL) : NULL;
     td_map_entry *slot = path ? td_map_find(&r->by_path, path) : NULL;
     return slot ? slot->pointer : NULL;
 }
@@ -253,11 +168,11 @@ static bool read_group(reader *r, int key, td_tensors *group, size_t members)
         return false;
     for (td_member m = {.of = r->fields[key]}; td_json_next(&m);)
         if (!check_not_in_file(r, key, m.key) || !add_from_json(r, key, group, m.key, m.value))
-            return td_fail_under(r->cx, "%s/%s", keys[key], m.key);
-    size_t length = strlen(keys[key]);
+            return td_fail_under(r->cx, "%s/%s", td_body_keys[key], m.key);
+    size_t length = strlen(td_body_keys[key]);
     for (size_t i = 0; i < r->file.entries.count; i++) {
         td_entry *entry = &r->file.entries.items[i];
-        if (strncmp(entry->name, keys[key], length) == 0 && entry->name[length] == '/' &&
+        if (strncmp(entry->name, td_body_keys[key], length) == 0 && entry->name[length] == '/' &&
             !add_from_file(r, group, entry->name + length + 1, entry))
             return false;
     }
@@ -277,7 +192,7 @@ static bool read_groups(reader *r, unsigned allowed)
     size_t members = 0;
     for (size_t i = 0; i < TD_COUNT_OF(groups); members += groups[i++].members)
         if (!td_json_count_members(r->fields[groups[i].key], &groups[i].members))
-            return td_fail_under(r->cx, "%s", keys[groups[i].key]);
+            return td_fail_under(r->cx, "%s", td_body_keys[groups[i].key]);
     if (!reserve_references(r, members))
         return false;
     for (size_t i = 0; i < TD_COUNT_OF(groups); i++)
@@ -362,7 +277,7 @@ static bool read_settings(reader *r)
 {
     for (int key = 0; key < KEY_COUNT; key++)
         if (td_json_given(r->fields[key]) && !read_setting(r, key, r->fields[key]))
-            return td_fail_under(r->cx, "%s", keys[key]);
+            return td_fail_under(r->cx, "%s", td_body_keys[key]);
     return true;
 }
 
@@ -373,12 +288,12 @@ static bool check_needs(const reader *r)
     const td_call *call = &r->request->call;
     unsigned given = (call->wrt.count ? KEY(WRT) : 0) | (call->tangents.count ? KEY(TANGENTS) : 0) |
                      (call->cotangents.count ? KEY(COTANGENTS) : 0);
-    unsigned missing = verbs[call->verb].needs & ~given;
+    unsigned missing = td_verb_needs(call->verb) & ~given;
     if (!missing)
         return true;
-    const char *key = keys[__builtin_ctz(missing)];
+    const char *key = td_body_keys[__builtin_ctz(missing)];
     td_report(r->cx, TD_BAD_REQUEST, "%s needs \"%s\", with at least one entry",
-              verbs[call->verb].name, key);
+              td_verb_name(call->verb), key);
     return td_fail_under(r->cx, "%s", key);
 }
 
@@ -401,9 +316,9 @@ bool td_request_read_verb(td_ctx *cx, td_verb verb, td_program *graph, const td_
                           td_body *body, td_request *request)
 {
     reader r = {.cx = cx, .request = request, .arena = &request->arena};
-    unsigned allowed = allowed_keys(verb, graph);
+    unsigned allowed = td_verb_allows(verb, graph);
     char what[48];
-    stpcpy(stpcpy(what, verbs[verb].name), graph ? " on a stored graph" : "");
+    stpcpy(stpcpy(what, td_verb_name(verb)), graph ? " on a stored graph" : "");
     request->call.verb = verb;
     request->call.training = verb == TD_TRAIN;
     request->call.of_may_be_last = !graph; /* here `outputs` may only mean "show me these" */

@@ -211,6 +211,8 @@ static bool read_optimizer(td_ctx *cx, const td_json *body, td_optimizer *o)
 static bool read_batch(td_ctx *cx, td_json value, td_batch *batch)
 {
     td_json fields[3];
+    if (td_json_unbox(value).kind == TD_JSON_NUMBER)
+        return td_json_refuse(value, "an object such as {\"size\": 32, \"over\": [\"x\"]}");
     if (!td_training_check_places(value, "batch") ||
         !td_json_fields(value, "a batch", (td_names){batch_keys, 3}, fields))
         return false;

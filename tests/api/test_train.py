@@ -494,6 +494,7 @@ BAD_SETTINGS = [
     ({"steps": 1, "epochs": 1}, "epochs", "not both"),
     ({"commit_every": 0}, "commit_every", "above 0"),
     ({"batch": {"over": ["x"]}}, "batch/size", "needs"),
+    ({"batch": 2}, "batch", '{"size": 32'),
     ({"batch": {"size": 2}}, "batch/over", "needs"),
     ({"batch": BATCH | {"over": ["w"]}}, "batch/over", '"w"'),
     ({"batch": BATCH, "optimizer": "lbfgs"}, "batch", "whole data"),
