@@ -28,10 +28,8 @@ static td_payload serve(td_ctx *cx, const char *route, td_body body, td_encoding
                 td_tensor_new(cx, TD_FLOAT32, &(td_shape){1, {2}}, (float[]){1, 2});
     td_eval *eval = td_failed(cx) ? NULL : td_eval_new(cx, &request.call);
     if (eval && td_eval_plan(cx, eval)) {
-        td_answer answer = {&request,
-                            td_eval_results(eval),
-                            td_request_place(cx, &request, td_eval_results(eval)),
-                            .profile = {0}};
+        td_answer answer = {&request, td_eval_results(eval),
+                            td_request_place(cx, &request, td_eval_results(eval)), .profile = {0}};
         if (answer.placements && td_answer_check(cx, &answer, encoding) && td_eval_run(cx, eval)) {
             answer.results = td_eval_results(eval);
             td_answer_write(&out, &answer, encoding);

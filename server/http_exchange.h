@@ -1,6 +1,6 @@
 /* Requests on their connections, as libmicrohttpd hands them over. For the I/O thread only. */
-#ifndef SERVER_EXCHANGE_H
-#define SERVER_EXCHANGE_H
+#ifndef SERVER_HTTP_EXCHANGE_H
+#define SERVER_HTTP_EXCHANGE_H
 
 #include <microhttpd.h>
 

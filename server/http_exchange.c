@@ -1,6 +1,6 @@
 /* A request's way from its first line to the end of its reply. Its connection is suspended while it
  * is away on the pool, or waits for memory. */
-#include "server/exchange.h"
+#include "server/http_exchange.h"
 
 #include <stdlib.h>
 #include <string.h>
