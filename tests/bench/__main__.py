@@ -32,7 +32,7 @@ TABLES: dict[str, Table] = {
     "memory": memory,
     "growth": growth,
 }
-DEFAULT = ["main", "untuned", "service", "avx2", "memory", "growth"]
+DEFAULT = ["main", "untuned", "models", "service", "avx2", "memory", "growth"]
 
 
 def select(words: list[str]) -> list[Table]:

@@ -6,7 +6,7 @@ PEERS_BLAS := build/peers-blas
 
 .PHONY: bench peers
 
-bench: $(PEERS)/bin/uvicorn $(PEERS_BLAS)/conda-meta/history ## time the daemon beside its peers (ROWS=..., QUICK=1)
+bench: $(PEERS)/bin/uvicorn $(PEERS_BLAS)/conda-meta/history $(PEERS)/models-installed ## time the daemon beside its peers (ROWS=..., QUICK=1)
 	@deploy/install-deps.sh build bench
 	@$(MAKE) --silent all $(ISAS:%=$(BUILD)/tests/bench/peak-%)
 	@$(PEERS)/bin/python -m tests.bench --build $(BUILD) $(if $(QUICK),--quick) $(ROWS)
@@ -21,6 +21,12 @@ $(PEERS)/bin/uvicorn: | peers
 
 $(PEERS_BLAS)/conda-meta/history: | $(PEERS)/bin/uvicorn
 	@deploy/install-conda.sh $(PEERS_BLAS) libopenblas 'onednn=3.*=omp*'
+
+MODEL_PEERS := onnxscript==0.7.2 huggingface_hub==2.8.0 safetensors==0.8.0
+
+$(PEERS)/models-installed: | onnx-peers
+	$(PEERS)/bin/python -m pip install -q --root-user-action=ignore $(MODEL_PEERS)
+	@touch $@
 
 $(BUILD)/tests/bench/peak-%: tests/bench/peak.c $(BUILD)/libtensord.a
 	@mkdir -p $(@D)

@@ -47,6 +47,14 @@ class Daemon(Server, Side):
         self.first_element = f"/v1/tensors/{name}?slice={','.join('0' * len(shape))}"
         paths = [f"grads/{name}" for name in row.wrt] or ["outputs/out"]
         self.stored = {path: f"result.{i}" for i, path in enumerate(paths)}
+        self.weights = []
+        if row.model:
+            self.request("PUT", "/v1/graphs/model?format=onnx&overwrite=true", row.model().file)
+        if row.model and row.wrt:
+            self.weights = list(row.model().weights.values())
+            self.stored = {
+                f"grads/model.{name}": f"result.{i}" for i, (name, _) in enumerate(self.weights)
+            }
         self.request("PUT", "/v1/graphs/row", row.program.encode())
         self.route = "/v1/graphs/row/grad" if row.wrt else "/v1/graphs/row/run"
         self.body: dict[str, object] = {"store": self.stored} | (
@@ -75,10 +83,14 @@ class Daemon(Server, Side):
         if self.training:
             losses = np.array(json.loads(bytes(self.reply))["losses"], "float32")
             return [losses.reshape(self.training.epochs, -1)[-1].mean()]
-        return [
+        arrays = [
             np.load(io.BytesIO(self.request("GET", f"/v1/tensors/{name}?format=npy")))
             for name in self.stored.values()
         ]
+        if not self.weights:
+            return arrays
+        pairs = zip(arrays, self.weights, strict=True)
+        return [np.concatenate([(it.T if turned else it).ravel() for it, (_, turned) in pairs])]
 
     def results(self) -> list[Array]:
         self.reconnect()

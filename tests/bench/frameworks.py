@@ -27,8 +27,15 @@ class Torch(Side):
         }
         self.inputs = list(inputs.values())
         self.training = row.training
-        self.wrt = [inputs[name] for name in row.wrt]
         self.formula: Callable[..., Any] = partial(row.torch, self.torch)
+        self.network = row.model().network.requires_grad_(bool(row.wrt)) if row.model else None
+        if self.network:
+            if self.compiled:
+                return False
+            self.wrt = list(self.network.parameters()) if row.wrt else []
+            self.formula = lambda *given: row.torch(self.torch, self.network(*given))
+            return True
+        self.wrt = [inputs[name] for name in row.wrt]
         if self.compiled:
             self.torch.compiler.reset()
             self.formula = self.torch.compile(self.formula, dynamic=False)
@@ -45,6 +52,8 @@ class Torch(Side):
         self.kept = self.torch.autograd.grad(out, self.wrt) if self.wrt else [out]
 
     def fetch(self) -> list[Array]:
+        if self.network and self.wrt:
+            return [np.concatenate([tensor.numpy().ravel() for tensor in self.kept])]
         return [tensor.numpy() for tensor in self.kept]
 
     def peak_bytes(self) -> int:
@@ -64,6 +73,8 @@ class Jax(Side):
         self.set_first = jax.jit(lambda x, value: x.at[(0,) * x.ndim].set(value), donate_argnums=0)
 
     def load(self, row: Row) -> bool:
+        if not row.jax:
+            return False
         self.jax.config.update("jax_enable_x64", row.dtype == "float64")
         self.inputs = [self.jax.numpy.array(array) for array in row.make_inputs().values()]
         self.dtype = np.dtype(row.dtype)

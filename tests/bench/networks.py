@@ -93,7 +93,9 @@ class Bert(nn.Module):  # type: ignore[misc]
     def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> Tensor:
         tables = self.embeddings
         x = tables.word_embeddings(input_ids) + tables.token_type_embeddings(token_type_ids)
-        x = tables.LayerNorm(x + tables.position_embeddings(torch.arange(input_ids.shape[1])))
+        # With no batch in it, an exporter would fold this lookup into a new weight.
+        positions = torch.arange(input_ids.shape[1]).expand_as(input_ids)
+        x = tables.LayerNorm(x + tables.position_embeddings(positions))
         for layer in self.encoder.layer:
             x = layer(x, attention_mask[:, None, None, :].bool())
         return x

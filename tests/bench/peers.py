@@ -16,6 +16,7 @@ from typing import Any, cast
 
 from tests.bench.blas import OneDnnGemm, OneDnnInt8, OneDnnMatmul, OpenBlas
 from tests.bench.frameworks import Jax, Torch
+from tests.bench.models import OnnxRuntime
 from tests.bench.row import Array, Row
 from tests.bench.rows import ROWS
 from tests.bench.side import Effort, Side
@@ -29,6 +30,7 @@ PEERS: dict[str, Callable[[], Side]] = {
     "oneDNN sgemm": OneDnnGemm,
     "oneDNN matmul": OneDnnMatmul,
     "oneDNN int8": OneDnnInt8,
+    "onnxruntime": OnnxRuntime,
 }
 
 

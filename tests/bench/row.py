@@ -21,12 +21,24 @@ class Training:
 
 
 @dataclass(frozen=True)
+class Model:
+    """An ONNX file, and the same network in PyTorch."""
+
+    file: bytes
+    network: Any
+    weights: dict[str, tuple[str, bool]]  # by parameter: its name in the file, and if transposed
+
+
+@dataclass(frozen=True)
 class Row:
     """One workload, written once for each side.
 
     `torch` and `jax` take their library's module, then the inputs in order. With `wrt`, the row
     is the gradient of the formula by those inputs. With `training` too, it is a whole run from
     the same first parameters, and its result is the mean loss of the last epoch.
+
+    With `model`, the program calls the graph "model", and `torch` takes the network's output. A
+    gradient is then by all weights, and is compared as one vector.
     """
 
     title: str
@@ -34,7 +46,7 @@ class Row:
     inputs: dict[str, Shape]
     program: str
     torch: Callable[..., Any]
-    jax: Callable[..., Any]
+    jax: Callable[..., Any] | None
     dtype: str = "float32"
     wrt: tuple[str, ...] = ()
     flops: float = 0
@@ -45,6 +57,7 @@ class Row:
     labels: dict[str, int] = field(default_factory=dict)  # int64 inputs, and how many classes
     scales: dict[str, float] = field(default_factory=dict)  # inputs that are not within -1 to 1
     training: Training | None = None
+    model: Callable[[], Model] | None = None
 
     def make_inputs(self) -> dict[str, Array]:
         random = np.random.default_rng(0)

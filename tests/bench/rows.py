@@ -7,6 +7,7 @@ import numpy as np
 
 from tests.bench.convnets import OTHER_CONVNETS, cnn
 from tests.bench.gradients import logistic, mlp, pointwise, transformer
+from tests.bench.models import MODELS
 from tests.bench.programs import curve_fit, embedding, factorisation, pendulums, recurrence
 from tests.bench.row import Row, Shape, show
 from tests.bench.training import fashion_mnist
@@ -89,6 +90,7 @@ GROUPS: dict[str, dict[str, Row]] = {
         "curve": curve_fit(100_003, 5, goal=1),
         "factors": factorisation(1009, 1511, 19, goal=1),
     },
+    "models": MODELS,
     "replanned": {
         "block-tiny": transformer((1, 8, 16), heads=4, hidden=32, goal=2),
         **{f"block-{n}": transformer((n, 128, 256), 4, 1024, goal=2) for n in (6, 7, 9)},

@@ -14,7 +14,7 @@ $(PEERS)/onnx-installed: | peers
 CLIENT_PEERS := 'tritonclient[http]==2.75.0' umbridge==1.2.10
 
 # After the others, as two runs of pip must not share an environment.
-$(PEERS)/clients-installed: | onnx-peers
+$(PEERS)/clients-installed: | $(PEERS)/models-installed
 	$(PEERS)/bin/python -m pip install -q --root-user-action=ignore --only-binary :all: $(CLIENT_PEERS)
 	@touch $@
 
