@@ -5,6 +5,7 @@
 #include "core/kernel/conv_patches.h"
 #include "core/kernel/conv_weight.h"
 #include "core/kernel/copy.h"
+#include "core/kernel/winograd.h"
 
 enum {
     PIECES_PER_WORKER = 2
@@ -184,7 +185,7 @@ static bool compute_input(td_ctx *cx, const td_conv *conv)
     return true;
 }
 
-size_t td_conv_workspace(const td_ctx *cx, const td_conv *conv)
+static size_t direct_workspace(const td_ctx *cx, const td_conv *conv)
 {
     const td_view *w = &conv->views[TD_CONV_WEIGHT];
     if (conv->result == TD_CONV_INPUT)
@@ -192,8 +193,20 @@ size_t td_conv_workspace(const td_ctx *cx, const td_conv *conv)
     return conv->result == TD_CONV_WEIGHT ? td_conv_weight_workspace(cx, conv) : 0;
 }
 
+size_t td_conv_workspace(const td_ctx *cx, const td_conv *conv)
+{
+    size_t direct = direct_workspace(cx, conv);
+    size_t winograd = td_winograd_suits(conv) ? td_winograd_workspace(cx, conv) : 0;
+    return direct > winograd ? direct : winograd;
+}
+
 bool td_conv_run(td_ctx *cx, const td_conv *conv)
 {
+    bool finite = false;
+    if (td_winograd_suits(conv) && !td_winograd_run(cx, conv, &finite))
+        return false;
+    if (finite)
+        return true;
     if (conv->result == TD_CONV_OUTPUT)
         return compute_output(cx, (job){td_layer_of(cx->isa, conv), conv->bias});
     return conv->result == TD_CONV_INPUT ? compute_input(cx, conv) : td_conv_weight_run(cx, conv);

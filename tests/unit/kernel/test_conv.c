@@ -200,6 +200,38 @@ static void geometries_that_span_several_blocks(void **state)
         check_geometry(*state, &cases[i], &seed);
 }
 
+static void geometries_for_winograd(void **state)
+{
+    const td_slide valid = {3, 1, 1, 0}, same = {3, 1, 1, 1}, wide = {3, 1, 1, 3};
+    const geometry cases[] = {
+        {1, 1, 70, 33, {7, 7}, {same, same}},    /* channels, and spare lanes */
+        {2, 1, 32, 90, {9, 12}, {valid, same}},  /* filters */
+        {1, 1, 32, 32, {4, 131}, {valid, wide}}, /* cols */
+        {9, 1, 32, 32, {9, 13}, {same, same}},   /* spans of the weight's gradient */
+        {37, 1, 33, 32, {2, 3}, {same, same}},   /* images */
+    };
+    uint64_t seed = 3;
+    for (size_t i = 0; i < TD_COUNT_OF(cases); i++)
+        check_geometry(*state, &cases[i], &seed);
+}
+
+static void winograd_keeps_infinities(void **state)
+{
+    static const float one = 1, infinity = INFINITY;
+    const td_shape image = {4, {1, 32, 8, 8}};
+    for (int role = 0; role < 3; role++) {
+        td_conv conv = {.result = (td_conv_role)role,
+                        .views = {{(char *)&infinity, TD_FLOAT32, image, {0}},
+                                  {(char *)&one, TD_FLOAT32, {4, {32, 32, 3, 3}}, {0}},
+                                  {(char *)&infinity, TD_FLOAT32, {4, {1, 32, 6, 8}}, {0}}},
+                        .slides = {{3, 1, 1, 0}, {3, 1, 1, 1}},
+                        .groups = 1};
+        strided result = run(*(td_ctx **)*state, conv);
+        assert_true(nth_value(&result, 1) == INFINITY);
+        free(result.block);
+    }
+}
+
 /* Too large for the loop. With ones throughout, the gradient counts the pixels. */
 static void weight_gradient_of_many_rounds(void **state)
 {
@@ -221,6 +253,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_geometries),
         cmocka_unit_test(geometries_that_span_several_blocks),
+        cmocka_unit_test(geometries_for_winograd),
+        cmocka_unit_test(winograd_keeps_infinities),
         cmocka_unit_test(weight_gradient_of_many_rounds),
     };
     return cmocka_run_group_tests_name("conv", tests, crew_setup, crew_teardown);
