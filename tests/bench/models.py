@@ -1,6 +1,6 @@
 """Whole models, which the daemon and onnxruntime read from one ONNX file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -75,7 +75,9 @@ class Workload:
 
 def images(batch: int, gradient: bool = False) -> Row:
     work = Workload("ResNet-18", {"image": (batch, 3, 224, 224)}, {}, batch * 3.63e9)
-    return work.row(partial(resnet18, folded=not gradient), gradient)
+    row = work.row(partial(resnet18, folded=not gradient), gradient)
+    # Among millions of relus a few round to the other side of 0, in PyTorch too.
+    return replace(row, tolerance=2e-3) if gradient else row
 
 
 def texts(batch: int, length: int, gradient: bool = False) -> Row:

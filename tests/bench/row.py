@@ -58,6 +58,7 @@ class Row:
     scales: dict[str, float] = field(default_factory=dict)  # inputs that are not within -1 to 1
     training: Training | None = None
     model: Callable[[], Model] | None = None
+    tolerance: float = 0  # if not the usual one for the dtype
 
     def make_inputs(self) -> dict[str, Array]:
         random = np.random.default_rng(0)

@@ -17,6 +17,7 @@ TRAINING_TOLERANCE = 0.02  # each side shuffles in its own way
 def check(row: Row, side: str, results: list[Array], references: list[Array]) -> None:
     tolerance = TOLERANCES[row.dtype] if row.flops or row.wrt else 0
     tolerance = TRAINING_TOLERANCE if row.training else tolerance
+    tolerance = row.tolerance or tolerance
     for got, wanted in zip(results, references, strict=True):
         alike = got.shape == wanted.shape and got.dtype == wanted.dtype
         if not (alike and np.abs(got - wanted).max() <= tolerance * np.abs(wanted).max()):

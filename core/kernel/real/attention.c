@@ -160,6 +160,14 @@ static void add_bias(const tile *t)
     td_matrix bias = operand(t, TD_ATTENTION_BIAS, t->query, t->key);
     if (is_uniform(bias) && *(const real *)bias.data == 0)
         return;
+    if (!bias.row_stride) { /* the same for every query, as for padding */
+        for (int64_t i = 0; i < t->keys; i++) {
+            real amount = ((const real *)bias.data)[i * bias.col_stride];
+            for (int64_t j = 0; j < t->lanes; j += TD_LANES)
+                td_vec_store(t->s->scores[i] + j, td_vec_load(t->s->scores[i] + j) + amount);
+        }
+        return;
+    }
     load_columns(t, t->s->spare, bias, t->keys);
     for (int64_t i = 0; i < t->keys; i++)
         for (int64_t j = 0; j < t->lanes; j++)
