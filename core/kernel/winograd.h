@@ -15,7 +15,7 @@ bool td_winograd_run(td_ctx *cx, const td_conv *conv, bool *finite);
 
 /* ---- What that needs of an instruction set and element type ---- */
 
-#define TD_WINOGRAD_TILES 64                /* the most in a box */
+#define TD_WINOGRAD_TILES 64             /* the most in a box */
 #define TD_WINOGRAD_SUM_BYTES (16 << 10) /* of a piece's sums, at each of the 16 points */
 
 /* One group, with a stride and a dilation of 1. */

@@ -136,6 +136,8 @@ def weights_in(model: bytes, network: nn.Module) -> dict[str, tuple[str, bool]]:
     for name, parameter in network.named_parameters():
         values = parameter.detach().numpy()
         for transposed in (True, False):
-            if there := held.get(np.ascontiguousarray(values.T if transposed else values).tobytes()):
+            if there := held.get(
+                np.ascontiguousarray(values.T if transposed else values).tobytes()
+            ):
                 found[name] = (there, transposed)
     return found

@@ -81,7 +81,9 @@ def called(inputs):
 @pytest.mark.parametrize("batch", [1, 3])
 def test_values_and_gradients_are_pytorchs(api, model, rng, batch):
     inputs = model.draw(rng, batch)
-    given = {name: it.requires_grad_(it.is_floating_point()) for name, it in tensors(inputs).items()}
+    given = {
+        name: it.requires_grad_(it.is_floating_point()) for name, it in tensors(inputs).items()
+    }
     out = model.network(**given)
     floats = {name: it for name, it in given.items() if it.requires_grad}
     by = floats | dict(model.network.named_parameters())

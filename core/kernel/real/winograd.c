@@ -34,7 +34,8 @@ _Static_assert(sizeof(scratch) <= TD_SCRATCH_BYTES, "a piece works in its scratc
 
 /* ---- Between planes and lanes ---- */
 
-/* Lane i has the plane at data + i * stride. Spare lanes repeat the last plane, and are not stored. */
+/* Lane i has the plane at data + i * stride. Spare lanes repeat the last plane, and are not stored.
+ */
 typedef struct planes {
     real *data;
     int64_t stride, count;
@@ -206,7 +207,7 @@ static void transform_windows(const td_winograd *w, const td_box *tiles, td_rang
 }
 
 /* For a vector of filters. */
-static __attribute__((noinline)) void transform_kernels(const td_winograd *w, int64_t filter, td_range channels, td_vec *to,
+static void transform_kernels(const td_winograd *w, int64_t filter, td_range channels, td_vec *to,
                               scratch *s)
 {
     const int64_t *strides = w->weight.strides, taps = channels.count * TAPS;
@@ -291,6 +292,7 @@ TD_INLINE void multiply(const product *p, const scratch *s, bool transposed)
     }
 }
 
+/* Out of line, or gcc runs short of registers. */
 static __attribute__((noinline)) void sum_over_channels(product p, const scratch *s)
 {
     multiply(&p, s, false);
@@ -320,7 +322,7 @@ static bool finish(td_vec *values, int64_t count, td_vec bias)
     return td_vec_sum(zeros) == 0;
 }
 
-static __attribute__((noinline)) bool put_tiles(const td_winograd *w, const td_box *tiles, int64_t filter, td_vec *sums,
+static bool put_tiles(const td_winograd *w, const td_box *tiles, int64_t filter, td_vec *sums,
                       scratch *s)
 {
     const int64_t *dims = w->output.shape.dims;
@@ -396,7 +398,9 @@ static bool compute_weight(const td_winograd *w, td_range parts, td_range channe
         for (int64_t v = 0; v < vectors; v += PANEL) {
             for (int i = 0; i < PANEL; i++)
                 transform_pixels(A, w, &tiles, filter_at(filters, v + i), s->panel + i, s);
-            sum_over_tiles((product){rows, td_volume(tiles.count), sums_of(s, v, rows), .accumulate = part > 0}, s);
+            sum_over_tiles((product){rows, td_volume(tiles.count), sums_of(s, v, rows),
+                                     .accumulate = part > 0},
+                           s);
         }
     }
     bool finite = true;
