@@ -28,7 +28,7 @@ class Torch(Side):
         self.inputs = list(inputs.values())
         self.training = row.training
         self.formula: Callable[..., Any] = partial(row.torch, self.torch)
-        self.network = row.model().network.requires_grad_(bool(row.wrt)) if row.model else None
+        self.network: Any = row.model().network.requires_grad_(bool(row.wrt)) if row.model else None
         if self.network:
             if self.compiled:
                 return False
