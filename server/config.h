@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "server/log.h"
+#include "server/report/log.h"
 
 /* The values of a flag that may be repeated. */
 typedef struct texts {

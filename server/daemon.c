@@ -6,10 +6,10 @@
 #include <sys/resource.h>
 
 #include "core/base/arith.h"
-#include "server/http.h"
+#include "server/http/http.h"
+#include "server/http/socket.h"
 #include "server/jobs/jobs.h"
 #include "server/jobs/keys.h"
-#include "server/socket.h"
 
 enum {
     TRIM_EVERY_MILLISECONDS = 2000,

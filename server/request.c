@@ -8,7 +8,7 @@
 #include "core/base/arith.h"
 #include "proto/gzip.h"
 #include "proto/reply.h"
-#include "server/access.h"
+#include "server/access/access.h"
 #include "server/router.h"
 #include "server/shortage.h"
 

@@ -3,13 +3,13 @@
 #define SERVER_SERVICE_H
 
 #include "core/base/runtime.h"
+#include "server/access/cors.h"
+#include "server/access/tokens.h"
 #include "server/config.h"
-#include "server/cors.h"
-#include "server/metrics.h"
+#include "server/http/tls.h"
+#include "server/report/metrics.h"
 #include "server/store/store.h"
 #include "server/store/turns.h"
-#include "server/tls.h"
-#include "server/tokens.h"
 
 /* The limits that have no flag. */
 enum {

@@ -5,9 +5,9 @@
 #include "proto/json/read.h"
 #include "proto/json/write.h"
 #include "proto/reply.h"
-#include "server/connections.h"
 #include "server/handlers/common.h"
 #include "server/handlers/handlers.h"
+#include "server/http/connections.h"
 #include "server/jobs/jobs.h"
 #include "server/jobs/keys.h"
 

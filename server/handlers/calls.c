@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "server/access.h"
+#include "server/access/access.h"
 #include "server/attempt.h"
 #include "server/handlers/common.h"
 #include "server/handlers/handlers.h"

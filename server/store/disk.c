@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "proto/gzip.h"
-#include "server/log.h"
+#include "server/report/log.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "elements are stored as they lie");
 

@@ -8,7 +8,7 @@
 #include "core/base/arith.h"
 #include "core/tensor/dtype.h"
 #include "proto/gzip.h"
-#include "server/log.h"
+#include "server/report/log.h"
 #include "server/store/graph_format.h"
 
 typedef struct restorer {

@@ -31,7 +31,7 @@ CONFINED = {
     r"zip\.h|zlib\.h": ("proto/",),
     r"uv\.h": ("server/",),
     r"sqlite3\.h": ("server/store/catalogue",),
-    r"microhttpd\.h": ("server/http",),
+    r"microhttpd\.h": ("server/http/",),
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])(.+?)[>"]')

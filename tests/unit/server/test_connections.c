@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "server/connections.h"
+#include "server/http/connections.h"
 #include "tests/unit/support/fixture.h"
 
 #define AT(seconds) ((uint64_t)(1 + (seconds)) * 1000000000)

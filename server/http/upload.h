@@ -1,7 +1,7 @@
 /* Receiving a request's body. Its memory is taken as its bytes come, so a client cannot hold much
  * by promising them. For the I/O thread only. */
-#ifndef SERVER_UPLOAD_H
-#define SERVER_UPLOAD_H
+#ifndef SERVER_HTTP_UPLOAD_H
+#define SERVER_HTTP_UPLOAD_H
 
 #include "server/request.h"
 

@@ -1,8 +1,8 @@
 /* The log, on standard error. Safe from any thread. No call allocates, fails or waits for the
  * reader: lines that it does not take in time are dropped and counted. Any text may go in, as it is
  * escaped and cut to length. */
-#ifndef SERVER_LOG_H
-#define SERVER_LOG_H
+#ifndef SERVER_REPORT_LOG_H
+#define SERVER_REPORT_LOG_H
 
 #include "core/base/error.h"
 

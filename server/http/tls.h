@@ -1,6 +1,6 @@
 /* The certificate and key that HTTPS is served with, and a view of its traffic. */
-#ifndef SERVER_TLS_H
-#define SERVER_TLS_H
+#ifndef SERVER_HTTP_TLS_H
+#define SERVER_HTTP_TLS_H
 
 #include "core/base/arena.h"
 #include "server/config.h"

@@ -1,6 +1,6 @@
 /* HTTP on a libuv loop: turns connections into requests, and concluded requests into replies. */
-#ifndef SERVER_HTTP_H
-#define SERVER_HTTP_H
+#ifndef SERVER_HTTP_HTTP_H
+#define SERVER_HTTP_HTTP_H
 
 #include <uv.h>
 

@@ -1,6 +1,6 @@
 /* Request ids, and a request's line in the log. That has nothing of the query, the body or the
  * error's message, any of which may hold a secret. */
-#include "server/visit.h"
+#include "server/report/visit.h"
 
 #include <ctype.h>
 #include <string.h>

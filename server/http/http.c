@@ -1,11 +1,11 @@
 /* Driving libmicrohttpd, which has no thread of its own here: libuv watches its epoll descriptor.
- * What becomes of each request is in http_exchange.c. */
-#include "server/http.h"
+ * What becomes of each request is in exchange.c. */
+#include "server/http/http.h"
 
 #include <string.h>
 
 #include "core/base/arith.h"
-#include "server/http_exchange.h"
+#include "server/http/exchange.h"
 
 enum {
     HANDSHAKE_MILLISECONDS = 20, /* between rounds while only a TLS handshake is waiting */

@@ -1,5 +1,5 @@
 /* Sockets, below HTTP. */
-#include "server/socket.h"
+#include "server/http/socket.h"
 
 #include <errno.h>
 #include <fcntl.h>

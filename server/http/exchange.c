@@ -1,15 +1,15 @@
 /* A request's way from its first line to the end of its reply. Its connection is suspended while it
  * is away on the pool, or waits for memory. */
-#include "server/http_exchange.h"
+#include "server/http/exchange.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/base/arith.h"
+#include "server/http/upload.h"
+#include "server/report/visit.h"
 #include "server/router.h"
 #include "server/shortage.h"
-#include "server/upload.h"
-#include "server/visit.h"
 
 enum {
     /* How often suspended connections are checked. Watching each would cost every request two

@@ -1,6 +1,6 @@
 /* Which other origins' pages may use the daemon, and the headers that tell a browser so. */
-#ifndef SERVER_CORS_H
-#define SERVER_CORS_H
+#ifndef SERVER_ACCESS_CORS_H
+#define SERVER_ACCESS_CORS_H
 
 #include "core/base/arena.h"
 #include "server/config.h"

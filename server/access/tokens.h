@@ -1,6 +1,6 @@
 /* Bearer tokens, and what each one grants. */
-#ifndef SERVER_TOKENS_H
-#define SERVER_TOKENS_H
+#ifndef SERVER_ACCESS_TOKENS_H
+#define SERVER_ACCESS_TOKENS_H
 
 #include "core/base/arena.h"
 #include "server/config.h"

@@ -1,7 +1,7 @@
 /* What the log and the metrics learn of one request. It stays with the connection, as the request
  * itself may go elsewhere or never be made. For the I/O thread only. */
-#ifndef SERVER_VISIT_H
-#define SERVER_VISIT_H
+#ifndef SERVER_REPORT_VISIT_H
+#define SERVER_REPORT_VISIT_H
 
 #include <sys/socket.h>
 

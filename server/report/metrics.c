@@ -1,5 +1,5 @@
 /* One thread counts, so a count costs a load and a store. */
-#include "server/metrics.h"
+#include "server/report/metrics.h"
 
 #include <inttypes.h>
 #include <time.h>

@@ -1,8 +1,8 @@
 /* The open connections, and the limits that keep slow and idle clients from holding them. One that
  * must go has its socket shut down, and is closed by whoever reads that. For the I/O thread only.
  */
-#ifndef SERVER_CONNECTIONS_H
-#define SERVER_CONNECTIONS_H
+#ifndef SERVER_HTTP_CONNECTIONS_H
+#define SERVER_HTTP_CONNECTIONS_H
 
 #include <sys/queue.h>
 

@@ -1,6 +1,6 @@
 /* What the daemon does with sockets itself: listening, noticing hang-ups, and closing gently. */
-#ifndef SERVER_SOCKET_H
-#define SERVER_SOCKET_H
+#ifndef SERVER_HTTP_SOCKET_H
+#define SERVER_HTTP_SOCKET_H
 
 #include <uv.h>
 

@@ -1,7 +1,7 @@
 /* Counts of requests, and Prometheus's text for them. A label comes from the table of routes or of
  * error codes, never from a client, so the series are bounded and say nothing of any workspace. */
-#ifndef SERVER_METRICS_H
-#define SERVER_METRICS_H
+#ifndef SERVER_REPORT_METRICS_H
+#define SERVER_REPORT_METRICS_H
 
 #include "core/base/buffer.h"
 

@@ -1,5 +1,5 @@
 /* libmicrohttpd says only that it could not start, so GnuTLS, which it uses, is asked first. */
-#include "server/tls.h"
+#include "server/http/tls.h"
 
 #include <gnutls/gnutls.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* A page in a browser can reach a local daemon in two ways: across origins, which gives it away in
  * Origin, or by pointing its own name at 127.0.0.1, which gives it away in Host. The second
  * gains it nothing where a token is needed. */
-#include "server/access.h"
+#include "server/access/access.h"
 
 #include <arpa/inet.h>
 #include <string.h>

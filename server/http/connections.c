@@ -1,6 +1,6 @@
 /* Progress is read from the kernel's counters, which costs a request nothing and sees through TLS
  * and the send buffer alike. */
-#include "server/connections.h"
+#include "server/http/connections.h"
 
 #include <linux/tcp.h>
 #include <netinet/in.h>

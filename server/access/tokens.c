@@ -2,7 +2,7 @@
  * tell or steer how far two digests agree, so timing a comparison teaches it nothing.
  *
  * No error quotes any field of the file: with columns out of order, any may be a token. */
-#include "server/tokens.h"
+#include "server/access/tokens.h"
 
 #include <stdlib.h>
 #include <string.h>

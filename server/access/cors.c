@@ -1,6 +1,6 @@
 /* An origin is allowed by its exact scheme, host and port. Cookies play no part, as a page sends
  * its token itself. */
-#include "server/cors.h"
+#include "server/access/cors.h"
 
 #include <string.h>
 

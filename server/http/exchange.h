@@ -4,9 +4,9 @@
 
 #include <microhttpd.h>
 
-#include "server/connections.h"
+#include "server/http/connections.h"
+#include "server/http/socket.h"
 #include "server/scheduler.h"
-#include "server/socket.h"
 
 typedef struct exchanges {
     service *service;

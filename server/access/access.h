@@ -1,6 +1,6 @@
 /* Who may be served, in which workspace, and whether they may store. */
-#ifndef SERVER_ACCESS_H
-#define SERVER_ACCESS_H
+#ifndef SERVER_ACCESS_ACCESS_H
+#define SERVER_ACCESS_ACCESS_H
 
 #include "server/request.h"
 

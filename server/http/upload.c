@@ -1,5 +1,5 @@
 /* A body's block grows by halves, unless memory is so plentiful that it can have all at once. */
-#include "server/upload.h"
+#include "server/http/upload.h"
 
 #include <string.h>
 

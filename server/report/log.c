@@ -1,6 +1,6 @@
 /* Callers fill one buffer while a thread writes out the other, so only that thread can be stalled.
  * It starts with the first line. */
-#include "server/log.h"
+#include "server/report/log.h"
 
 #include <errno.h>
 #include <poll.h>
