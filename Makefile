@@ -68,11 +68,11 @@ $(BUILD)/obj/%.o: %.cc
 	@mkdir -p $(@D)
 	$(CXX) -std=c++17 -fno-exceptions $(COMMON) $(CPPFLAGS) $(CXXFLAGS) $(HARDEN) -c -o $@ $<
 
-include client/c/client.mk client/c/install.mk
+include client/c/client.mk client/c/install.mk deploy/deploy.mk
 include $(sort $(wildcard tests/*.mk tests/*/*.mk))
 
 clean: ## remove what was compiled, and keep what was downloaded
-	$(RM) -r $(addprefix $(BUILD)/,obj tests *.a tensord tensorctl share lint fuzz/obj fuzz/tests fuzz/*.a sanitize neon avx512)
+	$(RM) -r $(addprefix $(BUILD)/,obj tests *.a tensord tensorctl *.deb deb share lint fuzz/obj fuzz/tests fuzz/*.a sanitize neon avx512)
 
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1\t\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | sort | expand -t 16

@@ -65,8 +65,9 @@ bool socket_listen(td_ctx *cx, const config *c, listener *out)
         return false;
     if (!(out->loopback = is_loopback(&a)) && !c->no_auth && !c->tokens.count && !c->tokens_file)
         return td_fail(cx, TD_FORBIDDEN,
-                       "anyone who can reach %s could read and change everything; pass --token "
-                       "or --tokens-file, or --no-auth if that is what you want",
+                       "anyone who can reach %s could read and change everything; set "
+                       "TENSORD_TOKEN to a long secret, or pass --tokens-file, or --no-auth if "
+                       "that is what you want",
                        c->host);
     socklen_t size = a.any.sa_family == AF_INET6 ? sizeof a.v6 : sizeof a.v4;
     int on = 1, fd = socket(a.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);

@@ -46,6 +46,7 @@ def test_a_port_in_use(daemon):
 def test_listening_beyond_loopback_must_be_asked_for():
     refused = tensord("--host", "0.0.0.0", "--port", "0")
     assert refused.returncode == 1 and "--no-auth" in refused.stderr
+    assert "TENSORD_TOKEN" in refused.stderr
 
 
 def test_the_status_shows_the_settings(start):
