@@ -19,7 +19,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         with Client(self.server.daemon_port) as daemon:
             path = self.path.removeprefix("/behind/a/proxy")
             reply = daemon.request(self.command, path, body, dict(self.headers))
-        if fault != LOSE_REPLY:
+        if callable(fault):
+            fault()
+        elif fault != LOSE_REPLY:
             self.answer(reply.status, reply.headers, reply.body)
 
     do_GET = do_PUT = do_POST = do_PATCH = do_DELETE = serve
@@ -33,8 +35,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 
 class Relay(http.server.HTTPServer):
-    """Each of `faults` is LOSE_REPLY, or a status, headers and a body to give in place of the
-    daemon's."""
+    """Each of `faults` is LOSE_REPLY, a function to call before the reply is lost, or a status,
+    headers and a body to give in place of the daemon's."""
 
     def __init__(self, daemon_port):
         super().__init__(("127.0.0.1", 0), Handler)

@@ -86,6 +86,20 @@ def test_a_lost_reply_does_not_repeat_the_effect(relay, relayed):
     assert len(relayed.jobs()) == 1
 
 
+def test_a_keyed_write_is_not_repeated_to_a_restarted_daemon(relay, relayed, start):
+    relay.faults.append(lambda: setattr(relay, "daemon_port", start("--workers=1").port))
+    with pytest.raises(errors.Unreachable):
+        relayed.op("add", 1, 1, store="n")
+    assert "n" not in relayed.tensors
+
+
+def test_a_proxys_503_is_no_proof_that_nothing_was_done(relay, relayed):
+    relay.faults.append((503, {}, b"upstream reset"))
+    with pytest.raises(errors.BadReply):
+        relayed.tensors.put("x", 1, if_absent=True)
+    assert len(relay.requests) == 1
+
+
 def test_a_call_that_stores_nothing_is_repeated_without_a_key(relay, relayed):
     relay.faults.append(LOSE_REPLY)
     assert relayed.run("1 + 1").value == 2

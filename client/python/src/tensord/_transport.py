@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import os
+import random
+import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
@@ -16,6 +18,11 @@ from ._wire import Body
 
 _CONNECT_SECONDS = 10.0
 _KEPT_CONNECTIONS = 16
+_FIRST_PAUSE_SECONDS = 0.2
+_LONGEST_PAUSE_SECONDS = 5.0
+_KEY = "Idempotency-Key"
+_NOT_SENT = (urllib3.exceptions.ConnectTimeoutError, urllib3.exceptions.NewConnectionError)
+_NOT_ANSWERED = (urllib3.exceptions.ReadTimeoutError, urllib3.exceptions.ProtocolError)
 
 
 class Reply(NamedTuple):
@@ -27,13 +34,21 @@ class Reply(NamedTuple):
         return json.loads(self.data)
 
 
+class _Setback(NamedTuple):
+    """A failure after which another attempt may fare better."""
+
+    error: errors.Error
+    may_have_run: bool
+    retry_after: int = 0
+
+
 def route(collection: str, name: str) -> str:
     return f"/v1/{collection}/{quote(name, safe='')}"
 
 
 def run_once() -> dict[str, str]:
     """The header with which a POST takes effect once, however often it is sent."""
-    return {"Idempotency-Key": uuid.uuid4().hex}
+    return {_KEY: uuid.uuid4().hex}
 
 
 def _query(parameters: Mapping[str, object]) -> str:
@@ -66,14 +81,7 @@ class Transport:
         self._root = (address.path or "").rstrip("/")
         # http.client writes headers as Latin-1, and the daemon reads them as UTF-8.
         self._headers = {key: text.encode().decode("latin-1") for key, text in headers.items()}
-        self._retry = urllib3.Retry(
-            total=retries,
-            other=0,  # such as a certificate that is not trusted
-            allowed_methods=None,
-            status_forcelist=[503],
-            backoff_factor=0.2,
-            raise_on_status=False,
-        )
+        self._retries = retries
         self._pool = urllib3.connection_from_url(
             self.url,
             maxsize=_KEPT_CONNECTIONS,
@@ -96,24 +104,66 @@ class Transport:
     ) -> Reply:
         """One that is not `repeatable` is sent again only if it is known to have had no effect."""
         typed = {"Content-Type": body.media_type} if body and body.media_type else {}
+        target = self._root + path + _query(query or {})
+        sent = {**self._headers, **typed, **(headers or {})}
+        return self._persist(
+            lambda: self._attempt(method, target, body, sent),
+            lambda since: repeatable and (_KEY not in sent or self._has_run_since(since)),
+        )
+
+    def _persist(
+        self, attempt: Callable[[], Reply | _Setback], may_repeat: Callable[[float], bool]
+    ) -> Reply:
+        """`may_repeat` is asked with the time of the first attempt that may have taken effect."""
+        doubt: tuple[errors.Error, float] | None = None
+        pause, left = _FIRST_PAUSE_SECONDS, self._retries
+        while True:
+            began = time.monotonic()
+            outcome = attempt()
+            if isinstance(outcome, Reply):
+                return outcome
+            if outcome.may_have_run and not doubt:
+                doubt = outcome.error, began
+            if left <= 0:  # a later refusal must not pass for proof that nothing was done
+                raise doubt[0] if doubt else outcome.error
+            time.sleep(outcome.retry_after + pause * random.uniform(0.5, 1))
+            if doubt and not may_repeat(doubt[1]):
+                raise doubt[0]
+            pause, left = min(2 * pause, _LONGEST_PAUSE_SECONDS), left - 1
+
+    def _has_run_since(self, then: float) -> bool:
+        """Whether the daemon is the one that ran then. A restarted one has forgotten the keys."""
+        try:
+            uptime: float = self.request("GET", "/v1/status").json()["uptime_seconds"]
+        except (errors.Error, ValueError, LookupError, TypeError):
+            return False
+        return uptime > time.monotonic() - then
+
+    def _attempt(
+        self, method: str, target: str, body: Body | None, headers: Mapping[str, str]
+    ) -> Reply | _Setback:
         try:
             response = self._pool.urlopen(
-                method,
-                self._root + path + _query(query or {}),
-                body=body.data if body else None,
-                headers={**self._headers, **typed, **(headers or {})},
-                retries=self._retry if repeatable else self._retry.new(read=0),
-                redirect=False,
+                method, target, body.data if body else None, headers, retries=False, redirect=False
             )
-        except urllib3.exceptions.HTTPError as error:
-            cause = getattr(error, "reason", None) or error
+        except urllib3.exceptions.HTTPError as cause:
             message = f"no reply from {self.url}: {cause.__cause__ or cause}"
-            raise errors.Unreachable(message, "unreachable") from cause
+            lost = errors.Unreachable(message, "unreachable")
+            if not isinstance(cause, _NOT_SENT + _NOT_ANSWERED):
+                raise lost from cause  # such as a certificate that is not trusted
+            lost.__cause__ = cause
+            return _Setback(lost, may_have_run=isinstance(cause, _NOT_ANSWERED))
         media_type = response.headers.get("Content-Type", "")
         reply = Reply(response.status, media_type.startswith("application/json"), response.data)
-        if reply.status >= 300 or media_type.startswith("text/html"):
-            raise self._failure(reply)
-        return reply
+        if reply.status < 300 and not media_type.startswith("text/html"):
+            return reply
+        error = self._failure(reply)
+        if reply.status != 503:
+            raise error
+        # A 503 that is not the daemon's is a proxy's, which may have passed the request on.
+        wait = response.headers.get("Retry-After", "")
+        is_proxys = isinstance(error, errors.BadReply)
+        return _Setback(error, is_proxys, int(wait) if wait.isdecimal() else 0)
 
     def _failure(self, reply: Reply) -> errors.Error:
         try:
