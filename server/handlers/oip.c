@@ -19,7 +19,8 @@ static item *pin_model(request *rq, td_oip_model *model)
         return NULL;
     *model = (td_oip_model){it->name, .graph = it->program};
     snprintf(model->version, sizeof model->version, "%" PRIu64, it->version);
-    if (!rq->version || strcmp(rq->version, model->version) == 0)
+    /* Triton numbers each model's versions from 1, and its clients often spell that out. */
+    if (!rq->version || strcmp(rq->version, model->version) == 0 || strcmp(rq->version, "1") == 0)
         return it;
     td_report(&rq->cx, TD_NOT_FOUND, "the only version of \"%s\" is %s, not \"%.40s\"", it->name,
               model->version, rq->version);

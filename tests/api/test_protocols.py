@@ -153,10 +153,13 @@ def test_metadata(api):
 
 
 def test_only_the_current_version_is_served(api):
+    api.put("/v1/graphs/same", "y = x").ok()
     (old,) = api.get("/v2/models/same").json()["versions"]
     new = str(api.put("/v1/graphs/same", "y = -x").ok().json()["version"])
     body = {"inputs": [tensor(data=X.tolist())]}
-    assert api.post(f"/v2/models/same/versions/{new}/infer", body).json()["model_version"] == new
+    for asked in (new, "1"):
+        reply = api.post(f"/v2/models/same/versions/{asked}/infer", body)
+        assert reply.ok().json()["model_version"] == new
     assert api.get(f"/v2/models/same/versions/{new}/ready").ok().json()["ready"]
     oip_fails(api.post(f"/v2/models/same/versions/{old}/infer", body), 404, new)
     oip_fails(api.get(f"/v2/models/same/versions/{old}"), 404, new)
