@@ -12,9 +12,9 @@ import subprocess
 import numpy as np
 import pytest
 from ctl import Ctl, faulty_proxy
-from harness import to_npy
+from harness import PATIENCE, to_npy
 from numpy.testing import assert_allclose, assert_array_equal
-from onnx_writer import model, node, port, tensor
+from onnx_writer import external, model, node, port, tensor
 
 W = np.array([[1.0, 2], [3, 4]])
 BUSY = b'{"error": {"code": "overloaded", "message": "busy"}}'
@@ -146,6 +146,18 @@ def test_graphs(ctl, tmp_path):
     ctl.fails(8, "graph", "put", "m", "absent.onnx")
 
 
+@pytest.mark.parametrize("location", ["m.onnx.data", "m.onnx_data"])
+def test_external_data_goes_with_its_model(api, ctl, tmp_path, location):
+    w = tensor("w", np.float32(W), external(location=location))
+    (tmp_path / "m.onnx").write_bytes(model([node("MatMul", "x w", "y")], [port("x", [2])], [w]))
+    assert location in ctl.fails(3, "graph", "put", "m", "m.onnx")
+    (tmp_path / location).write_bytes(np.float32(W).tobytes())
+    ctl("graph", "put", "m", tmp_path / "m.onnx")
+    ctl.fails(6, "graph", "put", "m", "m.onnx")
+    assert [it["name"] for it in api.get("/v1/tensors").json()["tensors"]] == ["m.w"]
+    assert_array_equal(api.load("m.w"), W)
+
+
 def test_the_examples_in_the_manual_work(api, ctl, tmp_path):
     (tmp_path / "people.csv").write_text("height,weight\n1.8,80\n")
     api.store("w", W)
@@ -220,6 +232,29 @@ def test_a_terminal_shows_progress_and_ctrl_c_cancels(api, ctl):
     assert_array_equal(api.load("W"), 1)
     with ctl.on_terminal("get", "W", "--format", "npy") as (process, read):
         read(b"npy is not text")
+
+
+def test_a_terminal_shows_how_far_a_stalled_transfer_got(tmp_path):
+    """The test is the server, so that each transfer lasts until its bar has been seen."""
+    with open(tmp_path / "big.bin", "wb") as file:
+        file.truncate(64 << 20)
+    head = b"HTTP/1.1 200 OK\r\nContent-Type: application/x-npy\r\nContent-Length: 4096\r\n\r\n"
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(PATIENCE)
+        ctl = Ctl(server.getsockname()[1], tmp_path)
+        upload = ("put", "W", "big.bin", "--dtype=uint8", "--retries=0")
+        download = ("get", "W", "-o", "w.npy")
+        with ctl.on_terminal(*upload) as (_, read), server.accept()[0] as peer:
+            peer.recv(4096)
+            assert re.search(rb"\d% \[=* +\] sent [\d.]+ \w+ of", read(b" of 64.0 MiB"))
+        with ctl.on_terminal(*download) as (process, read), server.accept()[0] as peer:
+            peer.recv(4096)
+            peer.sendall(head + bytes(1024))
+            read(b" 25% [=====               ] received 1.0 KiB of 4.0 KiB")
+            peer.sendall(bytes(3072))
+            read(b"\r\033[K")
+            assert process.wait() == 0
+    assert (tmp_path / "w.npy").read_bytes() == bytes(4096)
 
 
 def test_a_download_that_breaks_leaves_the_old_file(api, far, proxy, tmp_path):

@@ -1,6 +1,7 @@
 """Every verb, on inline programs and stored graphs, and ops and ONNX."""
 
 import numpy as np
+import onnx_writer as onnx
 import pytest
 import tensord
 from numpy.testing import assert_allclose, assert_array_equal
@@ -119,21 +120,20 @@ def test_the_shelf_of_graphs(client):
         client.graphs["buond"]
 
 
-def field(number, value):
-    """Of a protocol buffer: a number below 128, or fewer than 128 bytes."""
-    if isinstance(value, int):
-        return bytes([number << 3, value])
-    assert len(value) < 128
-    return bytes([number << 3 | 2, len(value)]) + value
-
-
-def onnx_product(weights):
+def onnx_product(weights, data=None):
     """A model of y = x * w, for two float32s."""
-    pair = field(2, field(1, field(1, 1) + field(2, field(1, field(1, 2)))))
-    node = field(1, b"x") + field(1, b"w") + field(2, b"y") + field(4, b"Mul")
-    w = field(1, 2) + field(2, 1) + field(8, b"w") + field(9, np.array(weights, "<f4").tobytes())
-    ends = field(11, field(1, b"x") + pair) + field(12, field(1, b"y") + pair)
-    return field(1, 8) + field(7, field(1, node) + field(5, w) + ends) + field(8, field(2, 17))
+    w = onnx.tensor("w", np.float32(weights), data)
+    return onnx.model([onnx.node("Mul", "x w", "y")], [onnx.port("x", [2])], [w])
+
+
+@pytest.mark.parametrize("location", ["m.onnx.data", "m.onnx_data"])
+def test_external_data_goes_with_its_model(client, tmp_path, location):
+    (tmp_path / "m.onnx").write_bytes(onnx_product([0, 0], onnx.external(location=location)))
+    (tmp_path / location).write_bytes(np.float32([2, 3]).tobytes())
+    client.graphs.put_onnx("m", tmp_path / "m.onnx")
+    with pytest.raises(errors.Conflict):
+        client.graphs.put_onnx("m", str(tmp_path / "m.onnx"))
+    assert {name: it.tolist() for name, it in client.tensors.items()} == {"m.w": [2, 3]}
 
 
 def test_onnx(client, tmp_path):

@@ -10,9 +10,6 @@
 #include "core/tensor/dtype.h"
 #include "proto/json/write.h"
 
-/* Should tensorctl be killed, or leave a job behind, the daemon drops a file's tensor itself. */
-#define SCRATCH_SECONDS "3600"
-
 typedef struct builder {
     invocation *in;
     tdc_call call;

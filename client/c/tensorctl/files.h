@@ -4,6 +4,9 @@
 
 #include "client/c/tensorctl/ctl.h"
 
+/* The life of a file that is stored for one command, should tensorctl be killed or leave a job. */
+#define SCRATCH_SECONDS "3600"
+
 /* The format that a file's extension stands for, seen through a last .gz, or NULL. */
 const char *format_of_path(const char *path);
 /* "raw" if it is none that is known. */

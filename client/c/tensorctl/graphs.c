@@ -1,9 +1,11 @@
 /* The commands on stored graphs. */
 #include <string.h>
+#include <unistd.h>
 
 #include "client/c/tensorctl/files.h"
 #include "client/c/tensorctl/replies.h"
 #include "client/c/tensorctl/settings.h"
+#include "core/base/arith.h"
 #include "proto/json/write.h"
 
 #define GRAPH "/v1/graphs/{}"
@@ -15,14 +17,65 @@ static void describe_graph(invocation *in, json_t *root)
                names);
 }
 
+static const char *file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* The path of the external data that lies beside a model, or NULL. These are the names that
+ * PyTorch's and Hugging Face's exporters give it; no path is ever taken from the model. */
+static const char *find_data(invocation *in, const input *model)
+{
+    static const char *const endings[] = {".data", "_data"};
+    for (size_t i = 0; model->path && i < TD_COUNT_OF(endings); i++) {
+        const char *path = format_text(in, "%s%s", model->path, endings[i]),
+                   *name = file_name(path);
+        if (access(path, F_OK) == 0 && memmem(model->data, model->size, name, strlen(name)))
+            return path;
+    }
+    return NULL;
+}
+
+static status stage_data(invocation *in, const char *path, const char *name)
+{
+    input file;
+    status outcome = input_open(in, path, &file);
+    if (outcome)
+        return outcome;
+    tdc_request request = {
+        "PUT",
+        "/v1/tensors/{}",
+        name,
+        .query = TDC_PAIRS({"format", "raw"}, {"dtype", "uint8"}, {"ttl", SCRATCH_SECONDS}),
+        .body = file.data,
+        .size = file.size};
+    tdc_reply *reply = tdc_send(in->client, &request);
+    in->subject = path;
+    outcome = reply ? DONE : fail_request(in);
+    in->subject = NULL;
+    tdc_reply_free(reply);
+    input_close(&file);
+    return outcome;
+}
+
 static status put_model(invocation *in, const input *file)
 {
     if (option_value(in, OPTION_OUTPUTS) || option_value(in, OPTION_BIND))
         return fail(USAGE, "an ONNX model brings its own outputs and bindings");
+    const char *data = find_data(in, file);
+    const char *staged =
+        data ? format_text(in, "%s.%s", in->operands.items[0], file_name(data)) : NULL;
+    status outcome = data ? stage_data(in, data, staged) : DONE;
+    if (outcome)
+        return outcome;
     /* A second one would find the weights of the first in its way. */
     tdc_request request = {"PUT", GRAPH, in->operands.items[0], .repeat = TDC_NEVER};
     request.query = option_query(in, (td_name_map)TDC_PAIRS({"format", "onnx"}));
-    return confirm(in, send_file(in, request, file, "onnx"), describe_graph);
+    outcome = confirm(in, send_file(in, request, file, "onnx"), describe_graph);
+    if (staged && outcome != UNANSWERED)
+        tdc_delete(in->client, staged);
+    return outcome;
 }
 
 static status put_program(invocation *in, const input *file)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,6 +12,11 @@ from . import errors
 from ._graph import Source, StoredGraph, definition_of
 from ._transport import Transport, route
 from ._wire import Body, json_body
+
+# What PyTorch's and Hugging Face's exporters add to a model's file name, for its external data.
+_DATA_ENDINGS = (".data", "_data")
+# Should this process be killed, the daemon drops a data file itself.
+_DATA_SECONDS = 3600
 
 
 class Graphs(Mapping[str, StoredGraph]):
@@ -28,11 +34,29 @@ class Graphs(Mapping[str, StoredGraph]):
     def put_onnx(
         self, name: str, model: str | os.PathLike[str] | bytes, *, overwrite: bool = False
     ) -> StoredGraph:
-        """Imports a model's file or bytes. Its weights are stored as `{name}.{initializer}`."""
+        """Imports a model's file or bytes. Its weights are stored as `{name}.{initializer}`.
+
+        External data that lies beside a file, as `{file}.data` or `{file}_data`, goes with it.
+        """
         body = Body(model if isinstance(model, bytes) else Path(model).read_bytes(), None)
         query = {"format": "onnx", "overwrite": overwrite}
-        self._transport.request("PUT", route("graphs", name), query, body, repeatable=overwrite)
+        with contextlib.ExitStack() as stack:
+            for ending in () if isinstance(model, bytes) else _DATA_ENDINGS:
+                file = Path(os.fsdecode(model) + ending)
+                if file.is_file() and os.fsencode(file.name) in body.data:
+                    stack.enter_context(self._staged(f"{name}.{file.name}", file))
+            self._transport.request("PUT", route("graphs", name), query, body, repeatable=overwrite)
         return StoredGraph(self._transport, name)
+
+    @contextlib.contextmanager
+    def _staged(self, name: str, file: Path) -> Iterator[None]:
+        query = {"format": "raw", "dtype": "uint8", "ttl": _DATA_SECONDS}
+        self._transport.request("PUT", route("tensors", name), query, Body(file.read_bytes(), None))
+        try:
+            yield
+        finally:
+            with contextlib.suppress(errors.Error):
+                self._transport.request("DELETE", route("tensors", name))
 
     def __getitem__(self, name: str) -> StoredGraph:
         self._transport.request("GET", route("graphs", name))
