@@ -3,6 +3,7 @@
 No test here depends on a timing. Where the order matters, the only worker is kept busy with work
 that ends when its client hangs up."""
 
+import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -90,9 +91,14 @@ class Blocked:
         self.api.store("x", np.float32(-1))
         self.api.post("/v1/run", SLOW_INCREMENT).ok()  # so that it is planned
         self.api.put("/v1/graphs/endless", ENDLESS["program"]).ok()
-        idle = self.api.memory_used()
+        idle, plans = self.api.memory_used(), self.plans()
         self.blocker.send("POST", "/v1/graphs/endless/run", {"store": ENDLESS["store"]})
-        wait_until(lambda: self.api.memory_used() > idle + 4 * SIDE**2)
+        # Planning takes as much memory as running does, and is not yet long work.
+        wait_until(lambda: self.plans() > plans and self.api.memory_used() > idle + 4 * SIDE**2)
+
+    def plans(self):
+        text = self.api.get("/metrics").ok().body
+        return int(re.search(rb"^tensord_plan_cache_entries (\d+)", text, re.MULTILINE)[1])
 
     def enqueue(self, method, path, body):
         client = self.daemon.client()
