@@ -1,5 +1,6 @@
 /* Deciding which initializers are weights, and writing a model's steps as a program. */
 #include <ctype.h>
+#include <float.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -169,6 +170,30 @@ static bool is_weight(importer *im, const td_onnx_tensor *t, td_dtype dtype)
     return !single || !has_made_up_name(td_onnx_key(im->f, t->name));
 }
 
+/* Exporters fold a causal mask into an initializer, whose zeros training would turn into a bias.
+ * It is square, and hides with -inf or the lowest float32, which no weight holds. */
+static bool is_mask(td_ctx *cx, const td_tensor *t)
+{
+    const int64_t *end = t->shape.dims + t->shape.rank;
+    if (!td_is_float(t->dtype) || t->shape.rank < 2 || end[-1] != end[-2])
+        return false;
+    size_t size = td_dtype_size(t->dtype);
+    for (size_t at = 0; at < t->bytes && (at % (1 << 20) || td_proceed(cx)); at += size)
+        if (td_load_real(t->dtype, (const char *)t->data + at) <= -FLT_MAX)
+            return true;
+    return false;
+}
+
+/* Puts the elements back in the definition, which has none of a weight's. */
+static void make_constant(importer *im, td_onnx_tensor *t, const td_tensor *tensor)
+{
+    td_onnx_tensor_clear(t);
+    t->is_weight = t->has_is_weight = false;
+    t->raw_data.data = (uint8_t *)td_arena_text(im->cx, &im->f->arena, tensor->data, tensor->bytes);
+    t->has_raw_data = t->raw_data.data != NULL;
+    t->raw_data.len = t->has_raw_data ? tensor->bytes : 0;
+}
+
 /* Whatever a call or a later upload puts in a weight's place is converted to the model's dtype. */
 static td_term write_weight(importer *im, td_onnx_bytes name, td_dtype dtype, td_tensor *tensor)
 {
@@ -198,7 +223,9 @@ static void write_initializer(importer *im, td_onnx_value *value)
         t->is_weight = t->has_is_weight = value->wanted[TD_ONNX_LIVE] && is_weight(im, t, dtype);
     bool constant = value->wanted[TD_ONNX_CONSTANT] || !t->is_weight;
     td_tensor *tensor = constant || im->model ? td_onnx_tensor_read(im->f, t, constant) : NULL;
-    if (constant)
+    if (im->model && tensor && t->is_weight && is_mask(im->cx, tensor))
+        make_constant(im, t, tensor);
+    if (constant || !t->is_weight)
         value->terms[TD_ONNX_CONSTANT] = td_draft_tensor(im->draft, tensor);
     value->terms[TD_ONNX_LIVE] =
         t->is_weight ? write_weight(im, t->name, dtype, tensor) : value->terms[TD_ONNX_CONSTANT];

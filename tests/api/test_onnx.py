@@ -114,6 +114,18 @@ def test_statistics_and_attributes_stay_constants(api):
     assert_array_equal(run(api, x=3 * X), np.minimum(4 * (3 * X - X[0]), 3) * 2, strict=True)
 
 
+@pytest.mark.parametrize("hidden", [-np.inf, np.finfo("float32").min])
+def test_a_folded_mask_is_no_weight(tmp_path, hidden):
+    mask = np.triu(np.full((3, 3), hidden, "float32"), 1)
+    weights = [tensor("unsqueeze_2", mask), tensor("w", np.eye(3, dtype="float32"))]
+    nodes = [node("Add", "w unsqueeze_2", "y")]
+    with Daemon("--data-dir", tmp_path) as daemon, daemon.client() as api:
+        assert put(api, model(nodes, initializers=weights)).ok().json()["free"] == ["m.w"]
+        assert_array_equal(run(api), np.eye(3) + mask)
+    with Daemon("--data-dir", tmp_path) as daemon, daemon.client() as api:
+        assert_array_equal(run(api), np.eye(3) + mask)
+
+
 def bytes_under(folder):
     return sum(path.stat().st_size for path in folder.rglob("*"))
 
