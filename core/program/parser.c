@@ -256,13 +256,27 @@ static td_term subscript(parser *p, td_term value)
     return value;
 }
 
+/* Pasted Python has np.exp(x), which reads as exp(np, x). Such a name is no error in itself. */
+static td_term method_call(parser *p, td_token name, td_term receiver)
+{
+    static const char *const modules[] = {"np", "numpy", "jnp", "torch", "math"};
+    td_ctx *cx = p->draft->cx;
+    bool is_free = !td_failed(cx) && receiver->kind == TD_EXPR_FREE;
+    td_term value = call(p, name, receiver);
+    for (size_t i = 0; is_free && i < TD_COUNT_OF(modules); i++)
+        if (cx->error.code == TD_BAD_ATTRIBUTE && !strstr(cx->error.message, "no modules") &&
+            strcmp(p->draft->program->free_names.items[receiver->integer], modules[i]) == 0)
+            td_error_prefix(cx, "there are no modules, so leave out \"%s.\": ", modules[i]);
+    return value;
+}
+
 static td_term after_dot(parser *p, td_term value)
 {
     if (p->lexer.token.kind != TD_TOKEN_WORD)
         return unexpected(p, "T or a call after the dot");
     td_token name = take(p);
     if (accept(p, "("))
-        return call(p, name, value);
+        return method_call(p, name, value);
     if (td_token_is(&name, TD_TOKEN_WORD, "T"))
         return td_draft_apply(at(p, name), &td_op_transpose, value, NULL);
     return unexpected(p, "'(', since only .T needs none");

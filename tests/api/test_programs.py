@@ -338,6 +338,7 @@ def test_type_errors(typed, program, words):
 def test_a_wrong_argument_is_shown_the_right_ones(api):
     for program, words in {
         "round(1.5, 1)": "too many arguments for (x) program",
+        "np.exp(np.sin(1))": 'there are no modules, so leave out "np.": sin: too many',
         "reshape([1, 2], 2, 1)": "(x; shape); a shape, axes or tensors go in one list",
         "std([1, 2], correction=1)": '"correction" in (x; axis, keepdims, ddof)',
     }.items():
