@@ -88,7 +88,10 @@ def container(tmp_path):
 
 def test_it_holds_two_programs_in_under_40_mb(container):
     files = [path for path in container.root.rglob("*") if path.is_file()]
-    assert sorted(f.name for f in files if f.parent.name.endswith("bin")) == ["tensorctl", "tensord"]
+    assert sorted(f.name for f in files if f.parent.name.endswith("bin")) == [
+        "tensorctl",
+        "tensord",
+    ]
     assert sum(file.stat().st_size for file in files) < 40e6
     assert {file.stat().st_uid for file in files} == {0}
     assert (container.root / "usr/share/doc/libc6/copyright").exists()
