@@ -45,7 +45,7 @@ run: ## install what is missing, build, and start the daemon (ARGS=... for its f
 	@$(MAKE) --silent all
 	@exec $(BUILD)/tensord $(ARGS)
 
-include core/kernel/kernels.mk core/kernel/blas.mk proto/onnx/onnx.mk
+include core/kernel/kernels.mk core/kernel/blas.mk proto/onnx/onnx.mk server/ranks/mpi.mk
 
 $(BUILD)/libtensord.a: $(call objects,core) $(KERNEL_OBJECTS)
 $(BUILD)/libproto.a: $(call objects,proto)
@@ -72,7 +72,7 @@ include client/c/client.mk client/c/install.mk deploy/deploy.mk
 include $(sort $(wildcard tests/*.mk tests/*/*.mk))
 
 clean: ## remove what was compiled, and keep what was downloaded
-	$(RM) -r $(addprefix $(BUILD)/,obj tests *.a tensord tensorctl *.deb deb share lint fuzz/obj fuzz/tests fuzz/*.a sanitize neon avx512)
+	$(RM) -r $(addprefix $(BUILD)/,obj tests *.a tensord tensord-mpi tensorctl *.deb deb share lint fuzz/obj fuzz/tests fuzz/*.a sanitize neon avx512)
 
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1\t\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | sort | expand -t 16

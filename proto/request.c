@@ -21,6 +21,7 @@ typedef struct reader {
     td_ctx *cx;
     td_request *request;
     td_arena *arena;
+    td_text json;
     td_json fields[KEY_COUNT];
     td_bundle file;  /* the tensors of a binary body, each until it is put in the call */
     td_map by_path;  /* of the file's entries */
@@ -55,6 +56,7 @@ static bool open_body(reader *r, const td_format *format, td_body *body, const c
     for (int key = 0; key < KEY_COUNT; key++)
         names[key] = allowed & KEY(key) ? td_body_keys[key] : NULL;
     td_json root;
+    r->json = json;
     return td_json_parse(r->cx, r->arena, json, &root) &&
            (!(allowed & OF_TRAIN) || td_training_check_places(root, "")) &&
            td_json_fields(root, what, (td_names){names, KEY_COUNT}, r->fields);
@@ -297,6 +299,17 @@ static bool check_needs(const reader *r)
     return td_fail_under(r->cx, "%s", key);
 }
 
+static bool read_distributed(reader *r, td_json value)
+{
+    td_request *request = r->request;
+    if (td_json_given(value) && !td_json_bool(value, &request->distributed))
+        return td_fail_under(r->cx, "distributed");
+    if (request->distributed)
+        request->json =
+            td_arena_text(r->cx, r->arena, r->json.at, (size_t)(r->json.end - r->json.at));
+    return !td_failed(r->cx);
+}
+
 /* Its only references are inputs. */
 static bool read_training(reader *r)
 {
@@ -308,8 +321,10 @@ static bool read_training(reader *r)
         origins[i] = (td_name_pair){TD_CONTAINER_OF(to->slot, td_named, tensor)->name, to->stored};
     }
     train->origins = (td_name_map){origins, request->reference_count};
-    return origins && td_training_read(r->cx, r->arena, r->fields + FIRST_OF_TRAIN, train,
-                                       &request->commit_every);
+    return origins &&
+           td_training_read(r->cx, r->arena, r->fields + FIRST_OF_TRAIN, train,
+                            &request->commit_every) &&
+           read_distributed(r, r->fields[FIRST_OF_TRAIN + TD_KEY_DISTRIBUTED]);
 }
 
 bool td_request_read_verb(td_ctx *cx, td_verb verb, td_program *graph, const td_format *format,

@@ -23,6 +23,8 @@ typedef struct td_request {
     td_call call; /* all but `scope`, and the slots of the references */
     bool is_op;
     int64_t commit_every; /* of train; 0 if none was given */
+    bool distributed;
+    const char *json; /* if it is: the body without any file's tensors, for the other ranks */
     td_reference *references;
     size_t reference_count;
     td_store_rule *store;

@@ -12,6 +12,7 @@ enum {
     TD_KEY_STATE,
     TD_KEY_UPDATE,
     TD_KEY_COMMIT_EVERY,
+    TD_KEY_DISTRIBUTED,
     /* Settings of the optimizer that may also stand beside it. */
     TD_KEY_SCHEDULE,
     TD_KEY_WARMUP_STEPS,
@@ -19,16 +20,16 @@ enum {
     TD_KEY_TOLERANCE,
     TD_TRAINING_KEYS
 };
-#define TD_TRAINING_KEY_NAMES                                                               \
-    "optimizer", "batch", "steps", "epochs", "state", "update", "commit_every", "schedule", \
-        "warmup_steps", "total_steps", "tolerance"
+#define TD_TRAINING_KEY_NAMES                                                                  \
+    "optimizer", "batch", "steps", "epochs", "state", "update", "commit_every", "distributed", \
+        "schedule", "warmup_steps", "total_steps", "tolerance"
 
 /* Refuses a key that belongs in another object, and says which. `here` is "optimizer", "batch", or
  * "" for the body. */
 bool td_training_check_places(td_json object, const char *here);
 
-/* Reads the members with those keys: all of `training` but its origins. Their ranges are for
- * td_trainer_new to check. `commit_every` stays 0 if it is not given. */
+/* Reads the members with those keys, except "distributed": all of `training` but its origins. Their
+ * ranges are for td_trainer_new to check. `commit_every` stays 0 if it is not given. */
 bool td_training_read(td_ctx *cx, td_arena *arena, const td_json *fields, td_training *training,
                       int64_t *commit_every);
 

@@ -162,6 +162,8 @@ static const flag flags[] = {
     {"tls-key", "FILE", parse_text, FIELD(tls_key), .help = "and this PEM private key"},
     {"cors-origin", "ORIGIN", parse_another, FIELD(cors_origins),
      .help = "let pages from these origins, or from *, use the daemon"},
+    {"mpi", NULL, parse_switch, FIELD(mpi),
+     .help = "be one of mpirun's ranks, for distributed training"},
     {"log-level", "LEVEL", parse_level, FIELD(log_level), "warn",
      .help = "off, error, warn, info (each request) or debug"},
     {"log-format", "FORMAT", parse_log_format, FIELD(log_json), "text", .help = "text or json"},

@@ -25,6 +25,7 @@ typedef struct config {
     bool no_auth;
     const char *tls_cert, *tls_key;
     texts cors_origins; /* each may be several, parted by commas */
+    bool mpi;
     log_level log_level;
     bool log_json;
     bool help, version;

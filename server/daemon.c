@@ -10,6 +10,7 @@
 #include "server/http/socket.h"
 #include "server/jobs/jobs.h"
 #include "server/jobs/keys.h"
+#include "server/ranks/follower.h"
 
 enum {
     TRIM_EVERY_MILLISECONDS = 2000,
@@ -160,6 +161,20 @@ static void release_front(service *s)
     tokens_fini(&s->tokens);
 }
 
+static bool open_and_serve(td_ctx *cx, process *p)
+{
+    service *s = &p->service;
+    turns_init(&s->turns);
+    if (prepare_front(cx, p))
+        s->store = store_open(cx, (store_limits){MAX_WORKSPACES, {MAX_TENSORS, MAX_GRAPHS}},
+                              s->config->data_dir);
+    bool served = s->store && serve(cx, p);
+    store_free(s->store);
+    release_front(s);
+    turns_fini(&s->turns);
+    return served;
+}
+
 bool daemon_run(td_ctx *cx, const config *c)
 {
     signal(SIGPIPE, SIG_IGN);
@@ -173,14 +188,13 @@ bool daemon_run(td_ctx *cx, const config *c)
     if (!s->runtime)
         return false;
     td_ctx_init(cx, s->runtime);
-    turns_init(&s->turns);
-    if (prepare_front(cx, &p))
-        s->store =
-            store_open(cx, (store_limits){MAX_WORKSPACES, {MAX_TENSORS, MAX_GRAPHS}}, c->data_dir);
-    bool served = s->store && serve(cx, &p);
-    store_free(s->store);
-    release_front(s);
-    turns_fini(&s->turns);
+    s->ranks = c->mpi ? ranks_join(cx) : NULL;
+    bool served = !td_failed(cx);
+    if (ranks_is_follower(s->ranks))
+        follower_serve(s->runtime, s->ranks);
+    else if (served)
+        served = open_and_serve(cx, &p);
+    ranks_leave(s->ranks);
     td_ctx_fini(cx);
     td_runtime_free(s->runtime);
     return served;

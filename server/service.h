@@ -24,6 +24,7 @@ typedef struct service {
     const config *config;
     td_runtime *runtime;
     store *store;
+    struct ranks *ranks; /* NULL without --mpi */
     turns turns;
     tokens tokens;
     cors cors;

@@ -49,10 +49,14 @@ static bool add_input(td_ctx *cx, td_batches *b, td_tensor *input, const char *n
 }
 
 bool td_batches_init(td_ctx *cx, td_batches *b, td_arena *arena, const td_query *q,
-                     const td_variables *v, const td_call *call)
+                     const td_variables *v, const td_call *call, const td_team *team)
 {
     const td_batch *batch = &call->train.batch;
-    *b = (td_batches){.per_epoch = 1, .shuffle = batch->shuffle, .seed = call->seed};
+    *b = (td_batches){.per_epoch = 1,
+                      .rank = team ? team->rank : 0,
+                      .ranks = team ? team->size : 1,
+                      .shuffle = batch->shuffle,
+                      .seed = call->seed};
     if (!(b->whole = TD_NEW(cx, arena, td_tensor *, 2 * q->program->frees.count)))
         return false;
     b->frees = q->program->frees.count;
@@ -88,17 +92,30 @@ int64_t td_batch_rows(const td_batches *b, int64_t step)
     return td_min(b->size, b->rows - step % b->per_epoch * b->size);
 }
 
+/* Where that rank's share starts among so many rows. */
+static int64_t share_start(const td_batches *b, int64_t rows, int rank)
+{
+    return rows / b->ranks * rank + td_min(rank, rows % b->ranks);
+}
+
+int64_t td_share_rows(const td_batches *b, int64_t step)
+{
+    int64_t rows = td_batch_rows(b, step);
+    return share_start(b, rows, b->rank + 1) - share_start(b, rows, b->rank);
+}
+
 bool td_batches_reserve(td_ctx *cx, td_batches *b)
 {
+    int64_t most = td_share_rows(b, 0);
     for (size_t i = 0; i < b->frees && !td_failed(cx); i++) {
         if (!b->whole[i])
             continue;
         td_shape shape = b->whole[i]->shape;
-        shape.dims[0] = b->size;
+        shape.dims[0] = most;
         b->cut[i] = td_tensor_new(cx, b->whole[i]->dtype, &shape, NULL);
     }
     if (b->size && !td_failed(cx))
-        b->picked = td_tensor_new(cx, TD_INT64, &(td_shape){1, {b->size}}, NULL);
+        b->picked = td_tensor_new(cx, TD_INT64, &(td_shape){1, {most}}, NULL);
     return !td_failed(cx);
 }
 
@@ -115,7 +132,8 @@ static bool gather(td_ctx *cx, const td_batches *b, size_t index, int64_t rows)
 
 bool td_batches_load(td_ctx *cx, td_batches *b, int64_t step)
 {
-    int64_t rows = td_batch_rows(b, step), first = step % b->per_epoch * b->size;
+    int64_t rows = td_share_rows(b, step);
+    int64_t first = step % b->per_epoch * b->size + share_start(b, td_batch_rows(b, step), b->rank);
     for (int64_t i = 0; i < rows; i++)
         ((int64_t *)b->picked->data)[i] =
             b->shuffle ? td_shuffled_row(b->seed, step / b->per_epoch, b->rows, first + i)

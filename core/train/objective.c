@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "core/base/arith.h"
+#include "core/base/random.h"
 #include "core/exec/plan_cache.h"
 #include "core/kernel/copy.h"
 #include "core/tensor/tensor.h"
@@ -24,11 +25,12 @@ static size_t seed_index(const td_objective *o)
     return o->query.operand_count - 1;
 }
 
-bool td_objective_init(td_ctx *cx, td_objective *o, const td_call *call)
+bool td_objective_init(td_ctx *cx, td_objective *o, const td_call *call, const td_team *team)
 {
+    o->team = team;
     return td_query_init(cx, &o->query, call) &&
            td_variables_init(cx, &o->variables, &o->arena, &o->query, call) &&
-           td_batches_init(cx, &o->batches, &o->arena, &o->query, &o->variables, call);
+           td_batches_init(cx, &o->batches, &o->arena, &o->query, &o->variables, call, team);
 }
 
 void td_objective_fini(td_objective *o)
@@ -36,6 +38,7 @@ void td_objective_fini(td_objective *o)
     for (td_stage *s = o->stages; s < o->stages + TD_STAGES; s++) {
         for (size_t i = 0; s->results && i < result_count(o); i++)
             td_tensor_unref(s->results[i]);
+        td_average_fini(&s->average);
         td_cached_unref(s->compiled ? &s->compiled->cached : NULL);
     }
     td_free(o->block);
@@ -138,14 +141,37 @@ static bool list_gradient(td_ctx *cx, td_objective *o, const td_stage *s)
     return parts != NULL;
 }
 
+/* The gradient, the loss, the values of `update`, and the outputs that are float scalars. */
+static bool reserve_average(td_ctx *cx, td_objective *o, td_stage *s, const td_stage *earlier)
+{
+    td_tensor **values = TD_NEW(cx, &o->arena, td_tensor *, result_count(o));
+    size_t count = 0;
+    if (!values)
+        return false;
+    for (; count < o->variables.parameters; count++)
+        values[count] = o->gradient.parts[count];
+    for (size_t i = 0; i <= loss_index(o); i++)
+        if (i >= o->query.outputs.count ||
+            (td_is_float(s->results[i]->dtype) && !s->results[i]->shape.rank))
+            values[count++] = s->results[i];
+    return td_average_init(cx, &s->average, &o->arena, values, count,
+                           earlier ? &earlier->average : NULL);
+}
+
+/* Ranks shuffle alike, but each makes draws of its own. */
+static uint64_t seed_of_draws(const td_batches *b)
+{
+    return b->rank ? td_random_bits(td_random_bits(b->seed, 2), (uint64_t)b->rank) : b->seed;
+}
+
 /* Only an input that stays as it is may keep a packed form. */
 static bool reserve_frame(td_ctx *cx, td_objective *o, size_t arena_bytes)
 {
     td_query *q = &o->query;
     td_tensor **inputs = TD_NEW(cx, &o->arena, td_tensor *, 2 * q->operand_count);
     if (!inputs || !(o->block = td_alloc(cx, td_size_add(arena_bytes, TD_ALIGN))) ||
-        !(q->operands[seed_index(o)] =
-              td_tensor_new(cx, TD_INT64, &(td_shape){1, {2}}, (uint64_t[]){o->batches.seed, 0})))
+        !(q->operands[seed_index(o)] = td_tensor_new(cx, TD_INT64, &(td_shape){1, {2}},
+                                                     (uint64_t[]){seed_of_draws(&o->batches), 0})))
         return false;
     td_tensor **sources = inputs + q->operand_count;
     for (size_t i = 0; i < o->batches.frees; i++) {
@@ -164,7 +190,8 @@ bool td_objective_reserve(td_ctx *cx, td_objective *o, bool profile)
     for (td_stage *s = o->stages; s < o->stages + TD_STAGES; s++) {
         if (!s->compiled)
             continue;
-        if (!reserve_results(cx, o, s, first) || (!first && !list_gradient(cx, o, s)))
+        if (!reserve_results(cx, o, s, first) || (!first && !list_gradient(cx, o, s)) ||
+            (o->team && !reserve_average(cx, o, s, first)))
             return false;
         first = first ? first : s;
         if (s->compiled->plan.arena_bytes > arena_bytes)
@@ -191,9 +218,8 @@ static void add_tied_gradients(const td_ctx *cx, const td_objective *o, const td
     }
 }
 
-bool td_objective_evaluate(td_ctx *cx, td_objective *o, int stage)
+static bool evaluate_share(td_ctx *cx, td_objective *o, const td_stage *s)
 {
-    const td_stage *s = &o->stages[stage];
     const td_variables *v = &o->variables;
     td_tensor **inputs = (td_tensor **)o->frame.inputs;
     for (size_t i = 0; i < o->batches.frees; i++)
@@ -206,6 +232,22 @@ bool td_objective_evaluate(td_ctx *cx, td_objective *o, int stage)
         !td_plan_run_in(cx, &s->compiled->plan, &o->frame))
         return false;
     add_tied_gradients(cx, o, s);
+    return true;
+}
+
+static bool evaluate_in_team(td_ctx *cx, td_objective *o, td_stage *s)
+{
+    int64_t own = td_share_rows(&o->batches, o->variables.step);
+    int64_t all = td_batch_rows(&o->batches, o->variables.step);
+    return (!own || evaluate_share(cx, o, s)) &&
+           td_average_take(cx, &s->average, o->team, (double)own / (double)all);
+}
+
+bool td_objective_evaluate(td_ctx *cx, td_objective *o, int stage)
+{
+    td_stage *s = &o->stages[stage];
+    if (!(o->team ? evaluate_in_team(cx, o, s) : evaluate_share(cx, o, s)))
+        return false;
     o->loss = td_load_real(o->loss_dtype, s->results[loss_index(o)]->data);
     return true;
 }

@@ -1,12 +1,13 @@
 /* What an optimizer minimises: the loss and its gradient at the variables' present values, computed
  * by a cached plan in memory that is taken once.
  *
- * An evaluation ends with the whole gradient in one place, before any parameter moves. So whatever
- * else must see it first, such as an average with other processes, has a place to stand. */
+ * An evaluation ends with the whole gradient in one place, before any parameter moves. In a team
+ * that is where the ranks' shares are averaged, so no optimizer knows of them. */
 #ifndef TD_TRAIN_OBJECTIVE_H
 #define TD_TRAIN_OBJECTIVE_H
 
 #include "core/exec/compile.h"
+#include "core/train/average.h"
 #include "core/train/batches.h"
 
 /* A plan with the tensors that it fills: the outputs, the values of `update`, the loss, and a
@@ -14,6 +15,7 @@
 typedef struct td_stage {
     td_compiled *compiled; /* NULL if no step needs it */
     td_tensor **results;
+    td_average average; /* in a team */
 } td_stage;
 
 enum {
@@ -25,11 +27,12 @@ enum {
 /* Zeroed is empty. It must not move. */
 typedef struct td_objective {
     td_arena arena;
+    const td_team *team; /* or NULL */
     td_query query;
     td_variables variables;
     td_batches batches;
     td_space space;
-    int64_t stage_rows[TD_STAGES]; /* of its batch, or -1 if no step needs it */
+    int64_t stage_rows[TD_STAGES]; /* of its share of a batch, or -1 if no step needs it */
     td_stage stages[TD_STAGES];
     td_frame frame;
     void *block;
@@ -40,7 +43,7 @@ typedef struct td_objective {
 } td_objective;
 
 /* It needs td_objective_fini whatever happens. `stage_rows` are then the caller's to set. */
-bool td_objective_init(td_ctx *cx, td_objective *o, const td_call *call);
+bool td_objective_init(td_ctx *cx, td_objective *o, const td_call *call, const td_team *team);
 void td_objective_fini(td_objective *o);
 
 /* Gives each stage its plan, and says whether all have one. Without `compile` it only looks in the

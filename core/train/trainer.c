@@ -56,7 +56,25 @@ static bool count_steps(td_ctx *cx, td_trainer *t)
     return true;
 }
 
-/* Only the shapes that some step will see are planned. */
+static bool check_team(td_ctx *cx, const td_trainer *t)
+{
+    const td_variables *v = &t->objective.variables;
+    if (is_lbfgs(t))
+        td_report(cx, TD_UNSUPPORTED, "lbfgs cannot be distributed; sgd, adam and adamw can");
+    if (!t->objective.batches.size)
+        td_report(cx, TD_BAD_REQUEST,
+                  "a distributed run needs \"batch\", whose \"over\" names what to split");
+    for (size_t i = v->parameters; i < v->parameters + v->targets; i++)
+        if (!td_is_float(v->types[i].dtype))
+            td_report(cx, TD_BAD_DTYPE,
+                      "ranks average the values of update, so \"%.255s\" must be a float, not %s",
+                      v->names[i], td_dtype_name(v->types[i].dtype));
+    td_error_at(cx, "distributed");
+    return !td_failed(cx);
+}
+
+/* Only the shapes that some step will see are planned. A rank with no rows runs nothing, and plans
+ * for one row to learn the types. */
 static void choose_stages(td_trainer *t)
 {
     td_objective *o = &t->objective;
@@ -66,7 +84,8 @@ static void choose_stages(td_trainer *t)
     o->stage_rows[TD_MAIN_STAGE] = -1;
     o->stage_rows[TD_OTHER_STAGE] = is_lbfgs(t) ? 0 : -1;
     for (size_t i = 0; i < TD_COUNT_OF(samples); i++)
-        o->stage_rows[stage_at(o, samples[i])] = td_batch_rows(&o->batches, samples[i]);
+        o->stage_rows[stage_at(o, samples[i])] =
+            td_max(td_share_rows(&o->batches, samples[i]), o->team ? 1 : 0);
 }
 
 static const td_compiled *last_plan(const td_trainer *t)
@@ -93,13 +112,19 @@ static bool plan(td_ctx *cx, td_trainer *t, bool compile)
 
 td_trainer *td_trainer_new(td_ctx *cx, const td_call *call)
 {
+    return td_trainer_new_in(cx, call, NULL);
+}
+
+td_trainer *td_trainer_new_in(td_ctx *cx, const td_call *call, const td_team *team)
+{
     if (call->verb != TD_TRAIN)
         td_report(cx, TD_BAD_REQUEST, "a trainer's verb is TD_TRAIN");
     td_trainer *t = td_training_check(cx, &call->train) ? td_alloc_zeroed(cx, 1, sizeof *t) : NULL;
     if (!t)
         return NULL;
     t->call = call;
-    if (td_objective_init(cx, &t->objective, call) && count_steps(cx, t)) {
+    if (td_objective_init(cx, &t->objective, call, team) && (!team || check_team(cx, t)) &&
+        count_steps(cx, t)) {
         choose_stages(t);
         if (plan(cx, t, false))
             return t;

@@ -15,11 +15,19 @@ static td_tensor *take(td_ctx *cx, pins *p, const item *it)
     return td_tensor_ref(it->tensor);
 }
 
+static const item *find(pins *p, shelf on, const char *name)
+{
+    item *it = (item *)snapshot_find(&p->snapshot, on, name);
+    if (it && p->keeps_items && TD_PUSH(&p->request->cx, &p->items, it))
+        item_ref(it);
+    return it;
+}
+
 static bool pin_tensors(td_ctx *cx, void *self, td_names names, td_tensor **tensors)
 {
     pins *p = self;
     for (size_t i = 0; i < names.count; i++)
-        tensors[i] = take(cx, p, snapshot_find(&p->snapshot, SHELF_TENSORS, names.items[i]));
+        tensors[i] = take(cx, p, find(p, SHELF_TENSORS, names.items[i]));
     for (size_t i = 0; i < names.count && td_failed(cx); i++) {
         td_tensor_unref(tensors[i]);
         tensors[i] = NULL;
@@ -31,7 +39,7 @@ static td_program *find_graph(void *self, const char *name)
 {
     pins *p = self;
     p->needs_pool = p->request->lane == LANE_IO;
-    const item *it = p->needs_pool ? NULL : snapshot_find(&p->snapshot, SHELF_GRAPHS, name);
+    const item *it = p->needs_pool ? NULL : find(p, SHELF_GRAPHS, name);
     return it && item_check(&p->request->cx, it) ? td_program_ref(it->program) : NULL;
 }
 
@@ -66,6 +74,7 @@ static bool start_binding(request *rq, pins *p, td_request *what)
 {
     what->call.scope = pins_open(rq, p);
     p->remember = what->store_count > 0 || what->call.verb == TD_TRAIN;
+    p->keeps_items = what->distributed;
     return pin_references(&rq->cx, p, what);
 }
 
@@ -86,10 +95,10 @@ td_eval *pins_bind(request *rq, pins *p, td_request *what)
                        start_binding(rq, p, what) ? td_eval_new(&rq->cx, &what->call) : NULL);
 }
 
-td_trainer *pins_bind_trainer(request *rq, pins *p, td_request *what)
+td_trainer *pins_bind_trainer(request *rq, pins *p, td_request *what, const td_team *team)
 {
-    return end_binding(p, what,
-                       start_binding(rq, p, what) ? td_trainer_new(&rq->cx, &what->call) : NULL);
+    return end_binding(
+        p, what, start_binding(rq, p, what) ? td_trainer_new_in(&rq->cx, &what->call, team) : NULL);
 }
 
 void pins_release(td_request *what)
@@ -113,7 +122,17 @@ void pins_remember(pins *p, const char *name, uint64_t version)
         entry->index = version;
 }
 
+void pins_drop_items(pins *p)
+{
+    while (p->items.count)
+        item_unref(p->items.items[--p->items.count]);
+}
+
 void pins_fini(pins *p)
 {
+    pins_drop_items(p);
+    td_free(p->items.items);
+    p->items.items = NULL;
+    p->items.capacity = 0;
     td_map_fini(&p->versions);
 }

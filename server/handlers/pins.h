@@ -3,6 +3,7 @@
 #ifndef SERVER_HANDLERS_PINS_H
 #define SERVER_HANDLERS_PINS_H
 
+#include "core/train/team.h"
 #include "proto/request.h"
 #include "server/request.h"
 
@@ -14,6 +15,8 @@ typedef struct pins {
     bool remember;
     td_map versions;
     bool needs_pool;
+    bool keeps_items;
+    TD_LIST(item *) items; /* that the scope has given out, for other ranks */
 } pins;
 
 /* The store as it is now, for a step on the pool that binds no request. */
@@ -25,8 +28,9 @@ void pins_close(pins *p);
  * Linking other graphs in can take long, so on the I/O thread a program that needs one gives NULL
  * without an error, to be tried again on the pool. */
 td_eval *pins_bind(request *rq, pins *p, td_request *what);
-/* The same for td_trainer_new. */
-td_trainer *pins_bind_trainer(request *rq, pins *p, td_request *what);
+/* The same for td_trainer_new_in. With a team it fills `items`. */
+td_trainer *pins_bind_trainer(request *rq, pins *p, td_request *what, const td_team *team);
+void pins_drop_items(pins *p);
 /* Lets go of the stored tensors that the body named, once what was bound is freed. */
 void pins_release(td_request *what);
 /* The version of that tensor that a call which stores has read, or 0. */

@@ -6,6 +6,7 @@
 #include "proto/json/read.h"
 #include "server/attempt.h"
 #include "server/handlers/calls.h"
+#include "server/ranks/cargo.h"
 
 /* After this long, a run goes to the back of the queue if other long work is waiting. */
 #define TIME_SLICE_NANOSECONDS 20000000
@@ -13,19 +14,28 @@
 typedef struct training {
     call call;
     td_trainer *trainer;
+    ranks *ranks; /* while they are in this run */
 } training;
 
-static void training_fini(void *state)
+static void release_ranks(training *t)
 {
-    training *t = state;
-    td_trainer_free(t->trainer);
-    call_fini(&t->call);
+    if (t->ranks)
+        ranks_end_run(t->ranks);
+    t->ranks = NULL;
 }
 
 static void drop_trainer(training *t)
 {
+    release_ranks(t);
     td_trainer_free(t->trainer);
     t->trainer = NULL;
+}
+
+static void training_fini(void *state)
+{
+    training *t = state;
+    drop_trainer(t);
+    call_fini(&t->call);
 }
 
 static td_answer answer_of(const training *t)
@@ -39,6 +49,8 @@ static td_answer answer_of(const training *t)
 
 static lane lane_for_the_rest(const training *t)
 {
+    if (t->call.what.distributed)
+        return LANE_LONG; /* it waits for other machines */
     td_answer whole = answer_of(t);
     double steps = (double)(whole.outcome->most_steps - whole.outcome->steps);
     return lane_for(steps * td_trainer_cost(t->trainer) + td_answer_cost(&whole, t->call.encoding));
@@ -92,6 +104,7 @@ static bool commit_steps(request *rq)
     td_answer whole = answer_of(t);
     if (!whole.outcome->finished)
         return put_trained(rq) && request_checkpoint(rq, whole.outcome->steps, resume);
+    release_ranks(t);
     return call_put_results(rq, whole.results) && put_trained(rq) &&
            request_commit(rq, lane_for(td_answer_cost(&whole, t->call.encoding)), answer);
 }
@@ -121,11 +134,26 @@ static bool await_memory(request *rq)
     return attempt_fall_back(rq, bind_inputs);
 }
 
+static bool engage_ranks(request *rq)
+{
+    training *t = rq->state;
+    if (!ranks_begin_run(&rq->cx, rq->service->ranks))
+        return false;
+    t->ranks = rq->service->ranks;
+    pins *read = &t->call.pins;
+    bool sent = cargo_send(&rq->cx, t->ranks, &t->call.what, t->call.graph, read->items.items,
+                           read->items.count);
+    pins_drop_items(read);
+    return sent;
+}
+
 static bool take_steps(request *rq)
 {
     training *t = rq->state;
     const td_outcome *so_far = td_trainer_outcome(t->trainer);
     uint64_t start = td_now();
+    if (t->call.what.distributed && !t->ranks && !engage_ranks(rq))
+        return false;
     while (td_trainer_step(&rq->cx, t->trainer)) {
         progress_report(&rq->progress, (progress){so_far->steps, so_far->most_steps, so_far->loss});
         if (must_commit(rq, so_far) || must_give_way(rq, start))
@@ -218,7 +246,10 @@ static bool bind_inputs(request *rq)
     uint64_t start = td_now();
     attempt_repeatable(rq);
     pins_release(&t->call.what);
-    t->trainer = pins_bind_trainer(rq, &t->call.pins, &t->call.what);
+    const td_team *team = NULL;
+    if (t->call.what.distributed && !(team = ranks_team(&rq->cx, rq->service->ranks)))
+        return false;
+    t->trainer = pins_bind_trainer(rq, &t->call.pins, &t->call.what, team);
     t->call.work.planning += td_now() - start;
     if (!t->trainer)
         return request_then(rq, LANE_SHORT, bind_inputs);

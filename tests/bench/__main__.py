@@ -11,6 +11,7 @@ from tests.bench.chart import chart
 from tests.bench.daemon import Daemon
 from tests.bench.footprint import growth, memory
 from tests.bench.race import race, race_on_avx2
+from tests.bench.ranks import ranks
 from tests.bench.report import Section
 from tests.bench.rows import GROUPS, ROWS
 from tests.bench.service import service
@@ -31,8 +32,9 @@ TABLES: dict[str, Table] = {
     "avx2": race_on_avx2,
     "memory": memory,
     "growth": growth,
+    "ranks": ranks,
 }
-DEFAULT = ["main", "untuned", "models", "service", "avx2", "memory", "growth"]
+DEFAULT = ["main", "untuned", "models", "service", "avx2", "memory", "growth", "ranks"]
 
 
 def select(words: list[str]) -> list[Table]:

@@ -7,7 +7,8 @@ PEERS_BLAS := build/peers-blas
 .PHONY: bench peers
 
 bench: $(PEERS)/bin/uvicorn $(PEERS_BLAS)/conda-meta/history $(PEERS)/models-installed ## time the daemon beside its peers (ROWS=..., QUICK=1)
-	@deploy/install-deps.sh build bench
+	@deploy/install-deps.sh build bench mpi
+	@$(MAKE) --silent $(BUILD)/tensord-mpi
 	@$(MAKE) --silent all $(ISAS:%=$(BUILD)/tests/bench/peak-%)
 	@$(PEERS)/bin/python -m tests.bench --build $(BUILD) $(if $(QUICK),--quick) $(ROWS)
 

@@ -31,6 +31,7 @@ CONFINED = {
     r"zip\.h|zlib\.h": ("proto/",),
     r"uv\.h": ("server/",),
     r"sqlite3\.h": ("server/store/catalogue",),
+    r"mpi\.h": ("server/ranks/wire",),
     r"microhttpd\.h": ("server/http/",),
 }
 

@@ -6,7 +6,7 @@ found = $(sort $(patsubst ./%,%,$(shell find $(FILES) -path './build' -prune -o 
 LINT_C = $(filter %.c %.cc %.h,$(found))
 LINT_UNITS = $(filter-out %.h,$(LINT_C))
 LINT_PYTHON = $(filter %.py,$(found))
-LINT_TYPED = $(filter-out tests/api/% tests/peers/% tests/cluster/% tests/console/% tests/openapi/% tests/python/% tests/examples/% tests/deploy/%,$(LINT_PYTHON))
+LINT_TYPED = $(filter-out tests/api/% tests/peers/% tests/cluster/% tests/mpi/% tests/console/% tests/openapi/% tests/python/% tests/examples/% tests/deploy/%,$(LINT_PYTHON))
 LINT_SHELL = $(filter %.sh .ci/run,$(found))
 
 LINT_TOOLS := build/lint-tools

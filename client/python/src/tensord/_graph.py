@@ -39,6 +39,7 @@ class TrainOptions(Options, total=False):
     state: str
     update: Mapping[str, str]
     commit_every: int
+    distributed: bool
 
 
 def definition_of(source: Source) -> dict[str, Any]:

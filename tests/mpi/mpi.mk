@@ -1,0 +1,13 @@
+.PHONY: test-mpi $(BUILD)/tensord-mpi
+
+test-mpi: ## train over Open MPI, with ranks in network namespaces of their own
+	@deploy/install-deps.sh build test mpi
+	@$(MAKE) --silent $(BUILD)/tensord-mpi
+	TENSORD=$(BUILD)/tensord-mpi PYTHONPATH=tests/api \
+		$(PYTHON) -B -m pytest -q -p no:cacheprovider tests/mpi $(PYTEST_ARGS)
+
+# Made in the usual build folder, to reuse its objects. The usual daemon is then linked again.
+$(BUILD)/tensord-mpi:
+	@$(MAKE) MPI=1 $(BUILD)/tensord
+	mv $(BUILD)/tensord $@
+	@$(MAKE) $(BUILD)/tensord
