@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import BINARY, PATIENCE, Client, environment, to_array, to_safetensors, wait_until
+from onnx_writer import model, node, port, tensor
 
 MPIRUN = "mpirun --allow-run-as-root --bind-to none --mca pml ob1 --mca btl tcp,self"
 RANDOM = np.random.default_rng(0)
@@ -134,6 +135,19 @@ def test_stored_and_called_graphs_and_inputs_reach_the_ranks(client):
     body = TRAIN | {"inputs": {"x": DATA["x"] * 2, "y": "y", "k": 0.5}}
     del body["program"]
     assert_as_on_one_rank(client, body, "/v1/graphs/net/train")
+
+
+def test_an_onnx_model_reaches_the_ranks(client):
+    nodes = [node("MatMul", "x w", "h"), node("Tanh", "h", "y")]
+    file = model(nodes, [port("x", ["n", 5], "float64")], [tensor("w", START["W"])])
+    body = TRAIN | {"program": 'mean((call("m", x=x) @ V - y) ** 2)', "wrt": ["m.*", "V"]}
+    losses = []
+    for distributed in True, False:
+        reset(client)
+        client.put("/v1/graphs/m?overwrite=true", file).ok()
+        reply = client.post("/v1/train", body | {"distributed": distributed})
+        losses.append(reply.ok().json()["losses"])
+    np.testing.assert_allclose(*losses, rtol=1e-10)
 
 
 def test_float32_in_a_binary_body(client):

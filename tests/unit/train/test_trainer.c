@@ -69,10 +69,10 @@ static bindings checkpoint(td_ctx *cx, td_trainer *trainer)
 }
 
 /* With a checkpoint on the way. A failure gives nothing. */
-static bindings train(td_ctx *cx, const td_call *call)
+static bindings train(td_ctx *cx, const td_call *call, const td_team *team)
 {
     bindings last = {0};
-    td_trainer *trainer = td_trainer_new(cx, call);
+    td_trainer *trainer = td_trainer_new_in(cx, call, team);
     while (trainer && !td_trainer_outcome(trainer)->finished && td_trainer_step(cx, trainer))
         if (td_trainer_outcome(trainer)->steps == 2)
             td_trainer_checkpoint(cx, trainer);
@@ -148,9 +148,9 @@ static void test_every_instruction_set_agrees(void **state)
         lesson l;
         cx->isa = TD_ISA_PORTABLE;
         lesson_init(cx, &l, method, TD_FLOAT64, 13);
-        bindings wanted = train(cx, &l.call);
+        bindings wanted = train(cx, &l.call, NULL);
         FOR_EACH_ISA (cx) {
-            bindings got = train(cx, &l.call);
+            bindings got = train(cx, &l.call, NULL);
             assert_ok(cx);
             assert_same(&got, &wanted, 1e-8);
             bindings_free(&got);
@@ -167,16 +167,16 @@ static void forget(td_ctx *cx)
         ;
 }
 
-static void fail_in_turn(td_ctx *cx, const td_call *call)
+static void fail_in_turn(td_ctx *cx, const td_call *call, const td_team *team)
 {
-    bindings wanted = train(cx, call);
+    bindings wanted = train(cx, call, team);
     assert_ok(cx);
     forget(cx);
     size_t used = td_heap_used(cx->heap);
     long refusals = 0;
     for (long nth = 1, left = 0; !left; nth++) {
         td_heap_fail_at(cx->heap, nth);
-        bindings got = train(cx, call);
+        bindings got = train(cx, call, team);
         left = td_heap_fail_at(cx->heap, 0);
         if (td_failed(cx))
             assert_int_equal(cx->error.code, TD_OUT_OF_MEMORY);
@@ -199,9 +199,25 @@ static void test_any_allocation_may_fail(void **state)
         lesson_init(*state, &l, methods[i], TD_FLOAT32, 3);
         l.call.train.steps = 3;
         l.call.profile = true;
-        fail_in_turn(*state, &l.call);
+        fail_in_turn(*state, &l.call, NULL);
         lesson_fini(&l);
     }
+}
+
+static bool sum_alone(td_ctx *cx, const td_team *team, td_tensor *values)
+{
+    (void)cx, (void)team, (void)values;
+    return true;
+}
+
+/* The last of four ranks has no row of the short batch. tests/mpi has real teams. */
+static void test_any_allocation_may_fail_in_a_team(void **state)
+{
+    lesson l;
+    lesson_init(*state, &l, TD_ADAM, TD_BFLOAT16, 3);
+    l.call.train.steps = 3;
+    fail_in_turn(*state, &l.call, &(td_team){3, 4, sum_alone});
+    lesson_fini(&l);
 }
 
 static void test_an_eval_does_not_train(void **state)
@@ -256,6 +272,7 @@ int main(void)
         CONTEXT_TEST(test_no_step_writes_a_stored_tensor_or_a_checkpoint),
         CONTEXT_TEST(test_every_instruction_set_agrees),
         CONTEXT_TEST(test_any_allocation_may_fail),
+        CONTEXT_TEST(test_any_allocation_may_fail_in_a_team),
         CONTEXT_TEST(test_an_eval_does_not_train),
         cmocka_unit_test(test_a_shuffle_is_a_permutation),
         cmocka_unit_test(test_a_shuffle_favours_no_pair_of_rows),
