@@ -9,6 +9,9 @@
 #include "core/base/runtime.h"
 #include "server/ranks/cargo.h"
 
+/* A run that soon follows another finds its memory already mapped. */
+#define TRIM_IDLE_NANOSECONDS UINT64_C(5000000000)
+
 typedef struct follower {
     td_task task;
     td_runtime *runtime;
@@ -28,15 +31,19 @@ static void take_part(td_ctx *cx, ranks *r)
     ranks_await_end(cx, r);
 }
 
+static void trim(void *heap)
+{
+    td_heap_trim(heap, TRIM_IDLE_NANOSECONDS);
+}
+
 static void follow_runs(td_task *task)
 {
     follower *f = TD_CONTAINER_OF(task, follower, task);
-    while (ranks_await_run(f->ranks)) {
+    while (ranks_await_run(f->ranks, trim, f->runtime->heap)) {
         td_ctx cx;
         td_ctx_init(&cx, f->runtime);
         take_part(&cx, f->ranks);
         td_ctx_fini(&cx);
-        td_heap_trim(f->runtime->heap, 0);
     }
     sem_post(&f->dismissed);
 }

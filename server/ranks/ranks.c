@@ -16,7 +16,7 @@ enum {
     /* MPI's own waits spin. Ours do so briefly, then sleep for a share of the time so far. */
     SPIN_NANOSECONDS = 1000000,
     SLEEP_DIVISOR = 32,
-    LONGEST_SLEEP_NANOSECONDS = 20000000,
+    LONGEST_SLEEP_NANOSECONDS = 10000000,
     /* A run can be stopped between pieces of this size. */
     PIECE_BYTES = 16 << 20
 };
@@ -104,24 +104,25 @@ void ranks_end_run(ranks *r)
 
 /* ---- A follower ---- */
 
-static order await_order(const ranks *r)
+static order await_order(const ranks *r, void (*meanwhile)(void *arg), void *arg)
 {
     order o;
-    for (uint64_t start = td_now(); !r->wire.receive(0, &o, sizeof o);)
-        pause_since(start);
+    for (uint64_t start = td_now(); !r->wire.receive(0, &o, sizeof o); pause_since(start))
+        if (meanwhile)
+            meanwhile(arg);
     return o;
 }
 
 static bool follow(const td_ctx *cx, ranks *r, size_t bytes)
 {
     r->wire.send(0, &(report){r->run, bytes, cx->error}, sizeof(report));
-    return r->running = await_order(r) == GO;
+    return r->running = await_order(r, NULL, NULL) == GO;
 }
 
-bool ranks_await_run(ranks *r)
+bool ranks_await_run(ranks *r, void (*meanwhile)(void *arg), void *arg)
 {
     r->run++;
-    return r->running = await_order(r) == BEGIN;
+    return r->running = await_order(r, meanwhile, arg) == BEGIN;
 }
 
 void ranks_await_end(td_ctx *cx, ranks *r)

@@ -24,8 +24,9 @@ bool ranks_begin_run(td_ctx *cx, ranks *r);
 /* Does not wait, and may be called on any thread. */
 void ranks_end_run(ranks *r);
 
-/* For a follower. Sleeps until a run begins, or returns false once it is dismissed. */
-bool ranks_await_run(ranks *r);
+/* For a follower. Sleeps until a run begins, or returns false once it is dismissed. It calls
+ * `meanwhile` between naps. */
+bool ranks_await_run(ranks *r, void (*meanwhile)(void *arg), void *arg);
 /* Reports the context's error, if any, and waits until the leader has ended the run. */
 void ranks_await_end(td_ctx *cx, ranks *r);
 

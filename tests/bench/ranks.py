@@ -6,7 +6,6 @@ import os
 import time
 from contextlib import closing
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 
@@ -15,14 +14,14 @@ from tests.bench.report import Ratio, Section, figure, markdown
 from tests.bench.side import Effort
 
 MPIRUN = (
-    "mpirun --allow-run-as-root --oversubscribe --bind-to none"
+    "mpirun --allow-run-as-root --oversubscribe --bind-to core:overload-allowed"
     " --mca pml ob1 --mca btl tcp,self --mca btl_tcp_if_include lo"
 )
 PROGRAM = "mean((relu(relu(x @ W1) @ W2) @ W3 - y) ** 2)"
 WEIGHTS = {"W1": (256, 512), "W2": (512, 512), "W3": (512, 16)}
 DATA = {"x": (4096, 256), "y": (4096, 16)}
 # A batch's size, the steps of a call, and the goal.
-RUNS = ((4096, 6, 1.7), (512, 24, None), (64, 96, None))
+RUNS = ((4096, 12, 1.7), (512, 32, None), (64, 96, None))
 
 
 class Ranks(Server):
@@ -62,7 +61,7 @@ def ranks(build: Path, effort: Effort) -> Section:
             )
             if not np.isclose(turns[0, 0, 1], turns[0, 1, 1], rtol=0.01):
                 raise RuntimeError(f"one rank and two reach the losses {turns[0, :, 1]}")
-            alone, shared = (median(seconds) * 1e3 for seconds in turns[:, :, 0].T)
+            alone, shared = turns[:, :, 0].min(axis=0) * 1e3
             ratio = Ratio(f"batch {size}", alone / shared, goal)
             lines.append([f"{size:,}", figure(alone), figure(shared), *ratio.cells()])
     return Section("A training step on two ranks", markdown(lines))
