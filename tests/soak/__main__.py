@@ -2,7 +2,6 @@
 or memory that grows or is not given back."""
 
 import argparse
-import re
 import sys
 import tempfile
 import time
@@ -41,9 +40,7 @@ def used_beside_tensors(port: int) -> int:
     for _ in range(5):
         time.sleep(0.3)
         listed = client.request("GET", "/v1/tensors").expect().json()["tensors"]
-        metrics = client.request("GET", "/metrics").expect().body
-        plans = int(re.findall(rb"^tensord_plan_cache_bytes (\d+)", metrics, re.MULTILINE)[0])
-        looks.append(client.memory_used() - plans - sum(tensor["bytes"] for tensor in listed))
+        looks.append(client.memory_beside_plans() - sum(tensor["bytes"] for tensor in listed))
     client.close()
     return min(looks)
 

@@ -4,6 +4,7 @@ nothing: the figures are for a quiet machine."""
 import contextlib
 import functools
 import gzip
+import itertools
 import json
 import select
 import socket
@@ -21,6 +22,9 @@ from tests.soak.wire import Client, Daemon, text
 WORKERS = 2
 BUSY_SECONDS = 1.5
 MIB = 1 << 20
+# Each sending puts another number in its place, so that no plan comes from the cache.
+FRESH = "0.000000"
+SENT = itertools.count(1)
 HEALTH = message("GET", "/healthz")
 # Too much for the I/O thread, so it needs a worker.
 SHORT = message("POST", "/v1/run", text({"program": "sum(small @ small)"}))
@@ -49,7 +53,7 @@ LONG: dict[str, Callable[[], bytes]] = {
     "product": lambda: call("a = tile(square, [2, 2]); sum(a @ a)"),
     "conv": lambda: call("sum(conv(reshape(square, [1, 64, 512, 512]), filters))"),
     "sort": lambda: call("sort(reshape(square, [-1]))[0]"),
-    "planning": lambda: call("x = small[0]\n" + "x=sin(x)*x+x\n" * 133_000),
+    "planning": lambda: call(f"x = small[0] + {FRESH}\n" + "x=sin(x)*x+x\n" * 133_000),
     "parsing JSON": lambda: upload(b"[" + b",".join([b"[" + numbers() + b"]"] * 8000) + b"]"),
     "printing JSON": lambda: message("GET", "/v1/tensors/square"),
     "parsing CSV": lambda: upload((numbers() + b"\n") * 8000, "?format=csv"),
@@ -59,6 +63,8 @@ LONG: dict[str, Callable[[], bytes]] = {
 
 
 def time_to_reply(sock: socket.socket, request: bytes, most: float) -> float:
+    if request.startswith(b"POST"):
+        request = request.replace(FRESH.encode(), b"0.%06d" % next(SENT), 1)
     sock.sendall(request)
     began = time.perf_counter()
     select.select([sock], [], [], most)
@@ -95,20 +101,19 @@ def time_to_let_go(client: Client, idle: int) -> float:
     began = time.perf_counter()
     while time.perf_counter() - began < 5:
         client.request("DELETE", "/v1/tensors/upload")
-        if client.memory_used() <= idle + MIB:
+        if client.memory_beside_plans() <= idle + MIB:
             break
         time.sleep(0.001)
     return time.perf_counter() - began
 
 
 def measure(binary: Path, request: bytes) -> list[float]:
-    # Under this limit the plan cache is too small for the long plan, so it is made each time.
     with Daemon(binary, "--workers", str(WORKERS), "--max-memory", "1200M") as daemon:
         client, rng = Client(daemon.port), np.random.default_rng(0)
         client.store("small", np.ones((128, 128)))
         client.store("square", rng.random((4096, 4096), np.float32))
         client.store("filters", np.ones((128, 64, 7, 7), np.float32))
-        idle = client.memory_used()
+        idle = client.memory_beside_plans()
         health, short, length = slowest_beside(client, request)
         time_to_let_go(client, idle)
         stops = []

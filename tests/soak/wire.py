@@ -4,6 +4,7 @@ import http.client
 import io
 import json
 import os
+import re
 import socket
 import subprocess
 import tempfile
@@ -98,6 +99,14 @@ class Client:
 
     def memory_used(self) -> int:
         return int(self.request("GET", "/v1/status").expect().json()["memory"]["used"])
+
+    def memory_beside_plans(self) -> int:
+        metrics = self.request("GET", "/metrics").expect().body
+        used, plans = (
+            int(re.findall(rb"(?m)^tensord_%s_bytes (\d+)" % name, metrics)[0])
+            for name in (b"memory_used", b"plan_cache")
+        )
+        return used - plans
 
 
 class Daemon:
