@@ -5,6 +5,7 @@ import http.server
 import os
 import pty
 import select
+import signal
 import subprocess
 import threading
 import time
@@ -53,7 +54,11 @@ class Ctl:
                 screen.extend(os.read(ours, 4096))
             return bytes(screen)
 
-        with self.start(*words, stdout=theirs, stderr=theirs) as process:
+        def heed_ctrl_c():
+            """Tests that a shell runs in the background inherit an ignored SIGINT."""
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+        with self.start(*words, stdout=theirs, stderr=theirs, preexec_fn=heed_ctrl_c) as process:
             os.close(theirs)
             try:
                 yield process, read_until
