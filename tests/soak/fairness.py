@@ -113,9 +113,11 @@ def measure(binary: Path, request: bytes) -> list[float]:
         client.store("small", np.ones((128, 128)))
         client.store("square", rng.random((4096, 4096), np.float32))
         client.store("filters", np.ones((128, 64, 7, 7), np.float32))
-        idle = client.memory_beside_plans()
         health, short, length = slowest_beside(client, request)
-        time_to_let_go(client, idle)
+        # Taken only now, as a cached plan holds a little more than the cache counts.
+        time.sleep(1)
+        client.request("DELETE", "/v1/tensors/upload")
+        idle = client.memory_beside_plans()
         stops = []
         for part in 0.1, 0.25, 0.45:
             with client.socket() as sock:
