@@ -7,11 +7,12 @@ ARM64_ROOT := build/arm64
 
 test-kernels: $(KERNEL_TESTS:%=%.run)
 
+# The portable kernels are not under test here, so they are compiled quickly.
 test-neon: ## run the kernel tests for 64-bit Arm, under QEMU
 	@deploy/install-deps.sh build emulation
 	@tests/unpack-debs.sh arm64 $(ARM64_ROOT) libcmocka0 libcmocka-dev libsleef3 libsleef-dev
 	@TEST_ISA=neon $(MAKE) --output-sync=target test-kernels BUILD=$(BUILD)/neon BLAS= \
-		CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar \
+		CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar ISA_FLAGS_portable=-Og \
 		CPPFLAGS='$(addprefix -isystem $(ARM64_ROOT)/usr/include,/ /aarch64-linux-gnu)' \
 		LDFLAGS='-L$(ARM64_ROOT)/usr/lib/aarch64-linux-gnu' \
 		EMULATOR='qemu-aarch64 -L /usr/aarch64-linux-gnu \
