@@ -8,6 +8,7 @@
 #include "core/tensor/shape.h"
 #include "proto/format/packed.h"
 #include "proto/json/write.h"
+#include "server/attempt.h"
 
 const char *query_text(const request *rq, int parameter)
 {
@@ -144,6 +145,7 @@ const item *reply_to_put(request *rq)
 
 bool reply_to_tensor_put(request *rq)
 {
+    attempt_repeatable(rq);
     const item *it = reply_to_put(rq);
     td_description description = describe(it);
     td_put_upload(&rq->reply.payload.text, &description, rq->reply.notes);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "proto/json/write.h"
+#include "server/attempt.h"
 #include "server/handlers/common.h"
 #include "server/handlers/handlers.h"
 #include "server/handlers/ttl.h"
@@ -95,6 +96,7 @@ static bool put_entry(request *rq, const td_entry *entry)
 
 static bool reply_with_puts(request *rq)
 {
+    attempt_repeatable(rq);
     td_buffer *out = reply_json(rq, 200);
     td_put_open(out, '{');
     td_put_key(out, "tensors");
@@ -126,6 +128,7 @@ bool tensors_post(request *rq)
 
 static bool reply_with_count(request *rq)
 {
+    attempt_repeatable(rq);
     td_buffer *out = reply_json(rq, 200);
     td_put_open(out, '{');
     td_put_key(out, "deleted");

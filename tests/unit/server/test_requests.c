@@ -202,8 +202,8 @@ static void fail_each_allocation(rig *r, const sample *s)
         snapshot after = store_snapshot(r->service.store, "default");
         bool changed = memcmp(before.shelves, after.shelves, sizeof after.shelves) != 0;
         bool served = rq->reply.status / 100 == 2;
-        bool owns_up = says(rq, "the write was made") || says(rq, "are stored");
-        bool refused = changed ? rq->reply.status == 507 && owns_up
+        /* The reply to a write that is made waits for its memory. Only training stops halfway. */
+        bool refused = changed ? rq->reply.status == 507 && says(rq, "are stored")
                                : rq->reply.status == 507 || rq->reply.status == 503;
         if (!served && (spared || !refused))
             fail_msg("%s %s, allocation %ld: %.*s", s->method, s->path, nth,
