@@ -4,7 +4,6 @@
 
 #include "client/c/lib/client.h"
 #include "proto/format/safetensors.h"
-#include "proto/json/read.h"
 #include "proto/json/write.h"
 
 typedef struct writer {

@@ -3,8 +3,8 @@
 #define TD_CLIENT_C_LIB_CLIENT_H
 
 #include <curl/curl.h>
-#include <jansson.h>
 
+#include "client/c/lib/lookup.h"
 #include "client/c/tensord_client.h"
 #include "proto/body/bundle.h"
 #include "proto/body/payload.h"
@@ -71,8 +71,8 @@ void tdc_try(tdc_client *client, tdc_attempt *attempt);
 tdc_reply *tdc_reply_new(tdc_client *client, tdc_attempt *attempt);
 /* Turns a body of safetensors into `tensors`. Takes a reply or NULL, and frees it on failure. */
 tdc_reply *tdc_reply_decode(tdc_client *client, tdc_reply *reply);
-/* Likewise takes and frees a reply. Its JSON is the caller's to json_decref. */
-json_t *tdc_reply_parse(tdc_client *client, tdc_reply *reply);
+/* Its JSON, which ends with it. Fails, and gives an absent value, if it has none or is NULL. */
+td_json tdc_reply_parse(tdc_client *client, tdc_reply *reply);
 /* Fails, for a reply that is not what the daemon would send. */
 bool tdc_refuse_reply(tdc_client *client);
 /* False if the body is not the daemon's {"error": ...}. */

@@ -97,10 +97,9 @@ static bool succeeded(const tdc_attempt *a)
 static bool has_run_since(tdc_client *client, uint64_t then)
 {
     tdc_request request = {"GET", .path = "/v1/status"};
-    json_t *status =
-        tdc_reply_parse(client, tdc_perform(client, &(tdc_exchange){.request = &request}));
-    double uptime = json_number_value(json_object_get(status, "uptime_seconds"));
-    json_decref(status);
+    tdc_reply *status = tdc_perform(client, &(tdc_exchange){.request = &request});
+    double uptime = tdc_number(tdc_member(tdc_reply_parse(client, status), "uptime_seconds"), 0);
+    tdc_reply_free(status);
     td_ctx_clear(&client->cx);
     client->fault = TDC_LOCAL;
     return uptime > (double)(td_now() - then) / 1e9;

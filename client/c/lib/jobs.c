@@ -12,28 +12,23 @@ enum {
 
 bool tdc_submit(tdc_client *client, const tdc_call *call, tdc_job *job)
 {
-    json_t *root = tdc_reply_parse(client, tdc_post_call(client, call, true));
-    const char *id = json_string_value(json_object_get(root, "id"));
+    tdc_reply *reply = tdc_post_call(client, call, true);
+    const char *id = tdc_text(tdc_member(tdc_reply_parse(client, reply), "id"));
     bool started = id && strlen(id) < sizeof job->id;
     if (started)
         snprintf(job->id, sizeof job->id, "%s", id);
-    json_decref(root);
+    tdc_reply_free(reply);
     return started || tdc_refuse_reply(client);
 }
 
-static const char *state_of(json_t *job)
+static void report_progress(const tdc_options *options, td_json job)
 {
-    const char *state = json_string_value(json_object_get(job, "state"));
-    return state ? state : "";
-}
-
-static void report_progress(const tdc_options *options, json_t *job)
-{
-    json_t *steps = json_object_get(job, "progress"), *loss = json_object_get(steps, "loss");
-    tdc_progress progress = {strcmp(state_of(job), "queued") == 0 ? TDC_QUEUED : TDC_RUNNING,
-                             json_integer_value(json_object_get(steps, "done")),
-                             json_integer_value(json_object_get(steps, "total")),
-                             json_is_number(loss) ? json_number_value(loss) : NAN};
+    const char *state = tdc_text(tdc_member(job, "state"));
+    td_json steps = tdc_member(job, "progress");
+    tdc_progress progress = {state && strcmp(state, "queued") == 0 ? TDC_QUEUED : TDC_RUNNING,
+                             tdc_integer(tdc_member(steps, "done")),
+                             tdc_integer(tdc_member(steps, "total")),
+                             tdc_number(tdc_member(steps, "loss"), NAN)};
     if (options->on_progress)
         options->on_progress(options->arg, &progress);
 }
@@ -52,11 +47,12 @@ static tdc_reply *follow(tdc_client *client, const char *id, const tdc_call *cal
         tdc_reply *reply = tdc_perform(client, &(tdc_exchange){.request = &request});
         if (!reply || reply->status != 202)
             return as_it_came ? reply : tdc_reply_decode(client, reply);
-        json_t *job = tdc_reply_parse(client, reply);
-        if (!job)
+        td_json job = tdc_reply_parse(client, reply);
+        if (job.kind)
+            report_progress(options, job);
+        tdc_reply_free(reply);
+        if (!job.kind)
             return NULL;
-        report_progress(options, job);
-        json_decref(job);
     }
 }
 

@@ -91,12 +91,13 @@ bool tdc_refuse_reply(tdc_client *client)
                    client->options.url);
 }
 
-json_t *tdc_reply_parse(tdc_client *client, tdc_reply *reply)
+td_json tdc_reply_parse(tdc_client *client, tdc_reply *reply)
 {
-    json_t *root = reply && reply->json ? json_loads(reply->json, 0, NULL) : NULL;
-    if (!root)
+    td_json root = {0};
+    if (reply)
+        root = tdc_parse(&client->cx, &storage_of(reply)->bundle.arena, td_text_whole(reply->json));
+    if (!root.kind)
         tdc_refuse_reply(client);
-    tdc_reply_free(reply);
     return root;
 }
 
@@ -114,15 +115,17 @@ static td_code code_called(const char *name)
 
 bool tdc_read_error(const td_buffer *body, td_error *error)
 {
-    json_t *root = body->size ? json_loadb(body->data, body->size, 0, NULL) : NULL;
-    const char *code, *message, *at = "";
-    bool known = root && json_unpack(root, "{s:{s:s, s:s, s?s}}", "error", "code", &code, "message",
-                                     &message, "at", &at) == 0;
+    td_arena arena = {0};
+    td_json root = tdc_parse(body->cx, &arena, td_text_of(body->data, body->size));
+    td_json told = tdc_member(root, "error");
+    const char *code = tdc_text(tdc_member(told, "code")), *at = tdc_text(tdc_member(told, "at"));
+    const char *message = tdc_text(tdc_member(told, "message"));
+    bool known = code && message;
     if (known) {
         error->code = code_called(code);
         snprintf(error->message, sizeof error->message, "%s", message);
-        snprintf(error->at, sizeof error->at, "%s", at);
+        snprintf(error->at, sizeof error->at, "%s", at ? at : "");
     }
-    json_decref(root);
+    td_arena_fini(&arena);
     return known;
 }

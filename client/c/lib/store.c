@@ -1,5 +1,4 @@
 /* Stored tensors and graphs. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "client/c/lib/client.h"
@@ -55,19 +54,18 @@ td_tensor *tdc_get(tdc_client *client, const char *name, const char *slice)
     return tensor;
 }
 
-static bool read_description(tdc_client *client, json_t *root, tdc_description *out)
+static bool read_description(tdc_client *client, td_json root, tdc_description *out)
 {
-    const char *dtype;
-    json_t *dims;
-    json_int_t version;
-    if (json_unpack(root, "{s:s, s:o, s:I}", "dtype", &dtype, "shape", &dims, "version",
-                    &version) ||
-        json_array_size(dims) > TD_MAX_RANK)
+    const char *dtype = tdc_text(tdc_member(root, "dtype"));
+    td_json shape = tdc_member(root, "shape"), version = tdc_member(root, "version");
+    td_json_list dims = tdc_items(shape);
+    if (td_failed(&client->cx) || !dtype || shape.kind != TD_JSON_LIST ||
+        version.kind != TD_JSON_NUMBER || dims.count > TD_MAX_RANK)
         return tdc_refuse_reply(client);
     *out =
-        (tdc_description){.shape.rank = (int)json_array_size(dims), .version = (uint64_t)version};
-    for (int axis = 0; axis < out->shape.rank; axis++)
-        out->shape.dims[axis] = json_integer_value(json_array_get(dims, (size_t)axis));
+        (tdc_description){.shape.rank = (int)dims.count, .version = (uint64_t)tdc_integer(version)};
+    for (size_t axis = 0; axis < dims.count; axis++)
+        out->shape.dims[axis] = tdc_integer(dims.items[axis]);
     return td_dtype_parse(&client->cx, TD_UNSUPPORTED, dtype, &out->dtype) &&
            td_shape_check(&client->cx, TD_UNSUPPORTED, &out->shape);
 }
@@ -76,9 +74,9 @@ bool tdc_describe(tdc_client *client, const char *name, const char *slice, tdc_d
 {
     tdc_request request = {"GET", TENSOR, name,
                            .query = TDC_PAIRS({"data", "false"}, {"slice", slice})};
-    json_t *root = tdc_reply_parse(client, tdc_send(client, &request));
-    bool described = root && read_description(client, root, out);
-    json_decref(root);
+    tdc_reply *reply = tdc_send(client, &request);
+    bool described = read_description(client, tdc_reply_parse(client, reply), out);
+    tdc_reply_free(reply);
     return described;
 }
 
@@ -99,39 +97,49 @@ bool tdc_delete_graph(tdc_client *client, const char *name)
 }
 
 /* False on failure, and once the visitor has had enough. */
-static bool visit_page(tdc_client *client, json_t *entries, tdc_visit *visit, void *arg)
+static bool visit_entry(tdc_client *client, td_json entry, tdc_visit *visit, void *arg)
 {
-    bool wanted = json_is_array(entries) || tdc_refuse_reply(client);
-    for (size_t i = 0; wanted && i < json_array_size(entries); i++) {
-        json_t *entry = json_array_get(entries, i);
-        const char *name = json_string_value(json_object_get(entry, "name"));
-        if (!name)
-            return tdc_refuse_reply(client);
-        char *json = json_dumps(entry, JSON_COMPACT);
-        if (!json)
-            return td_fail(&client->cx, TD_OUT_OF_MEMORY, "there is no memory for a listing");
-        wanted = visit(arg, name, json);
-        free(json);
+    const char *name = tdc_text(tdc_member(entry, "name"));
+    if (!name)
+        return tdc_refuse_reply(client);
+    td_buffer json = {.cx = &client->cx};
+    td_put_json(&json, entry);
+    td_buffer_add(&json, "", 1);
+    bool wanted = !td_failed(&client->cx);
+    if (wanted) {
+        wanted = visit(arg, name, json.data);
         tdc_begin(client); /* what failed in the visitor is its own affair */
     }
+    td_free(json.data);
+    return wanted;
+}
+
+static bool visit_page(tdc_client *client, td_json page, tdc_visit *visit, void *arg)
+{
+    td_json_list entries = tdc_items(page);
+    bool wanted =
+        (page.kind == TD_JSON_LIST && !td_failed(&client->cx)) || tdc_refuse_reply(client);
+    for (size_t i = 0; wanted && i < entries.count; i++)
+        wanted = visit_entry(client, entries.items[i], visit, arg);
     return wanted;
 }
 
 static bool list(tdc_client *client, const char *path, const char *prefix, tdc_visit *visit,
                  void *arg)
 {
-    json_t *page = NULL;
+    tdc_reply *page = NULL; /* which holds `after` */
     const char *after = NULL;
+    td_json root;
     do {
         tdc_request request = {.path = path,
                                .query = TDC_PAIRS({"prefix", prefix}, {"after", after})};
-        json_t *next = tdc_reply_parse(client, tdc_send(client, &request));
-        json_decref(page);
+        tdc_reply *next = tdc_send(client, &request);
+        tdc_reply_free(page);
         page = next;
-        after = json_string_value(json_object_get(page, "next"));
-    } while (visit_page(client, json_object_get(page, strrchr(path, '/') + 1), visit, arg) &&
-             after);
-    json_decref(page);
+        root = tdc_reply_parse(client, page);
+        after = tdc_text(tdc_member(root, "next"));
+    } while (visit_page(client, tdc_member(root, strrchr(path, '/') + 1), visit, arg) && after);
+    tdc_reply_free(page);
     return !td_failed(&client->cx);
 }
 

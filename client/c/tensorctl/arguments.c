@@ -254,3 +254,10 @@ const char *format_text(invocation *in, const char *format, ...)
     va_end(args);
     return text;
 }
+
+const char *take_text(invocation *in, td_buffer *buffer)
+{
+    const char *text = buffer->size ? format_text(in, "%.*s", (int)buffer->size, buffer->data) : "";
+    td_free(buffer->data);
+    return text;
+}

@@ -103,12 +103,10 @@ static void offer_entries(completer *c, const char *list, const char *key, const
 {
     const char *path = format_text(c->in, "/v1/%s", list);
     tdc_reply *reply = tdc_send(c->in->client, &(tdc_request){.path = path});
-    json_t *root = reply ? json_loads(reply->data, 0, NULL) : NULL;
-    json_t *entries = json_object_get(root, list);
-    for (size_t i = 0; i < json_array_size(entries); i++)
-        offer(c, text_at(c->in, json_array_get(entries, i), key),
-              text_at(c->in, json_array_get(entries, i), description));
-    json_decref(root);
+    td_json_list entries = items_at(json_of_reply(c->in, reply), list);
+    for (size_t i = 0; i < entries.count; i++)
+        offer(c, text_at(c->in, entries.items[i], key),
+              text_at(c->in, entries.items[i], description));
     tdc_reply_free(reply);
 }
 

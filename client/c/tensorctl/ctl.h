@@ -118,6 +118,8 @@ td_names option_names(invocation *in, option_id id);
 status option_pairs(invocation *in, option_id id, td_name_map *pairs);
 /* Text that lives as long as the invocation. It is empty if there was no memory. */
 const char *format_text(invocation *in, const char *format, ...) TD_PRINTF(2);
+/* Likewise, of a buffer's text. It frees the buffer. */
+const char *take_text(invocation *in, td_buffer *buffer);
 
 /* ---- report.c ---- */
 

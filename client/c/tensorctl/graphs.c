@@ -12,7 +12,7 @@
 /* Should tensorctl be killed, the daemon drops a model's external data by itself. */
 #define DATA_SECONDS "3600"
 
-static void describe_graph(invocation *in, json_t *root)
+static void describe_graph(invocation *in, td_json root)
 {
     const char *names = text_at(in, root, "free");
     print_line("stored graph %s%s%s", in->operands.items[0], *names ? ", with the free names " : "",
@@ -108,26 +108,51 @@ status put_graph(invocation *in)
     return outcome;
 }
 
-/* What is not in the program's text goes in comments, so the whole still reads as a program. */
-static void print_definition(invocation *in, json_t *root)
+/* JSON with each member and item on a line of its own. */
+static void print_indented(invocation *in, td_json value, int margin)
 {
-    const char *program = text_at(in, root, "program"), *key;
-    json_t *bound = json_object_get(root, "bind"), *signature = json_object_get(root, "signature");
-    json_t *stored;
+    if (value.kind < TD_JSON_LIST) {
+        show(stdout, json_text(in, value));
+        return;
+    }
+    const char *brackets = value.kind == TD_JSON_LIST ? "[]" : "{}";
+    td_json_list list = tdc_items(value);
+    size_t count = 0;
+    putchar(brackets[0]);
+    for (td_member m = {.of = value}; count < list.count || td_json_next(&m); count++) {
+        printf("%s\n%*s", count ? "," : "", margin + 2, "");
+        if (m.key) {
+            td_buffer key = {.cx = in->cx};
+            td_put_text(&key, m.key);
+            show(stdout, take_text(in, &key));
+            fputs(": ", stdout);
+        }
+        print_indented(in, m.key ? m.value : list.items[count], margin + 2);
+    }
+    if (count)
+        printf("\n%*s", margin, "");
+    putchar(brackets[1]);
+}
+
+/* What is not in the program's text goes in comments, so the whole still reads as a program. */
+static void print_definition(invocation *in, td_json root)
+{
+    const char *program = text_at(in, root, "program");
+    td_json_list signature = items_at(root, "signature");
     size_t length = strlen(program);
     if (!length) {
         progress_clear();
-        json_dumpf(root, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+        print_indented(in, root, 0);
         putchar('\n');
         return;
     }
-    if (json_object_get(root, "outputs"))
+    if (has(root, "outputs"))
         print_line("# outputs: %s", text_at(in, root, "outputs"));
-    json_object_foreach(bound, key, stored)
-        print_line("# bind: %s=%s", key, text_at(in, bound, key));
-    for (size_t i = 0; i < json_array_size(signature); i++)
-        print_line("# signature: %s %s", text_at(in, json_array_get(signature, i), "name"),
-                   type_text(in, json_array_get(signature, i)));
+    for (td_member m = {.of = tdc_member(root, "bind")}; td_json_next(&m);)
+        print_line("# bind: %s=%s", m.key, text_of(in, m.value));
+    for (size_t i = 0; i < signature.count; i++)
+        print_line("# signature: %s %s", text_at(in, signature.items[i], "name"),
+                   type_text(in, signature.items[i]));
     show_lines(stdout, program, length - (program[length - 1] == '\n'));
     putchar('\n');
 }
@@ -144,13 +169,12 @@ status get_graph(invocation *in)
                       : present(in, tdc_send(in->client, &request), print_definition);
 }
 
-static void add_graph_row(table *t, json_t *entry)
+static void add_graph_row(table *t, td_json entry)
 {
     invocation *in = t->in;
-    table_add(t, (const char *[]){
-                     text_at(in, entry, "name"), text_at(in, entry, "version"),
-                     text_at(in, entry, "outputs"),
-                     text_at(in, entry, json_object_get(entry, "damage") ? "damage" : "free")});
+    table_add(t, (const char *[]){text_at(in, entry, "name"), text_at(in, entry, "version"),
+                                  text_at(in, entry, "outputs"),
+                                  text_at(in, entry, has(entry, "damage") ? "damage" : "free")});
 }
 
 status list_graphs(invocation *in)

@@ -9,10 +9,10 @@ enum {
     SHORT_ID_LENGTH = 8
 };
 
-static void add_job_row(table *t, json_t *job)
+static void add_job_row(table *t, td_json job)
 {
     invocation *in = t->in;
-    json_t *progress = json_object_get(job, "progress");
+    td_json progress = tdc_member(job, "progress");
     const char *graph = text_at(in, job, "graph");
     table_add(t, (const char *[]){format_text(in, "%.*s", SHORT_ID_LENGTH, text_at(in, job, "id")),
                                   text_at(in, job, "state"),
@@ -25,17 +25,18 @@ static void add_job_row(table *t, json_t *job)
 }
 
 /* One job, or several under "jobs". */
-static void describe_jobs(invocation *in, json_t *root)
+static void describe_jobs(invocation *in, td_json root)
 {
-    json_t *several = json_object_get(root, "jobs"), *error = json_object_get(root, "error");
+    td_json_list several = items_at(root, "jobs");
+    td_json error = tdc_member(root, "error");
     table t = {in, .columns = 6};
     table_add(&t, (const char *[]){"ID", "STATE", "CALL", "STEPS", "TIME", "LOSS"});
-    for (size_t i = 0; i < json_array_size(several); i++)
-        add_job_row(&t, json_array_get(several, i));
-    if (!several)
+    for (size_t i = 0; i < several.count; i++)
+        add_job_row(&t, several.items[i]);
+    if (!has(root, "jobs"))
         add_job_row(&t, root);
     table_print(&t, "No jobs. Start one by adding --detach to a command that computes.");
-    if (error)
+    if (td_json_given(error))
         print_line("%s: %s", text_at(in, error, "code"), text_at(in, error, "message"));
 }
 
@@ -53,14 +54,13 @@ static status find_job(invocation *in, const char *start, const char **id)
     tdc_reply *reply = tdc_send(in->client, &(tdc_request){.path = "/v1/jobs"});
     if (!reply)
         return fail_request(in);
-    json_t *root = json_loads(reply->data, 0, NULL), *jobs = json_object_get(root, "jobs");
+    td_json_list jobs = items_at(json_of_reply(in, reply), "jobs");
     size_t matches = 0;
-    for (size_t i = 0; i < json_array_size(jobs); i++) {
-        const char *known = text_at(in, json_array_get(jobs, i), "id");
+    for (size_t i = 0; i < jobs.count; i++) {
+        const char *known = text_at(in, jobs.items[i], "id");
         if (strncmp(known, start, strlen(start)) == 0 && ++matches)
             *id = known;
     }
-    json_decref(root);
     tdc_reply_free(reply);
     return matches > 1 ? fail(USAGE, "%zu jobs start with \"%s\"", matches, start) : DONE;
 }
@@ -105,7 +105,7 @@ status wait_for_job(invocation *in)
     return outcome;
 }
 
-static void describe_end(invocation *in, json_t *job)
+static void describe_end(invocation *in, td_json job)
 {
     const char *state = text_at(in, job, "state");
     print_line("job %.*s %s %s", SHORT_ID_LENGTH, text_at(in, job, "id"),

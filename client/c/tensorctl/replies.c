@@ -1,35 +1,59 @@
 /* What the commands share in reading and showing JSON. */
 #include "client/c/tensorctl/replies.h"
 
+#include <math.h>
 #include <string.h>
 
-static const char *text_of(invocation *in, json_t *value)
+td_json json_of_reply(invocation *in, const tdc_reply *reply)
 {
-    if (json_is_string(value))
-        return format_text(in, "%s", json_string_value(value));
-    if (json_is_integer(value))
-        return format_text(in, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
-    if (json_is_real(value))
-        return format_text(in, "%.8g", json_real_value(value));
+    return tdc_parse(in->cx, &in->arena, td_text_whole(reply ? reply->json : NULL));
+}
+
+const char *json_text(invocation *in, td_json value)
+{
+    td_buffer json = {.cx = in->cx};
+    td_put_json(&json, value);
+    return take_text(in, &json);
+}
+
+const char *text_of(invocation *in, td_json value)
+{
+    if (value.kind == TD_JSON_STRING) {
+        td_text chars = td_json_chars(value);
+        return format_text(in, "%.*s", (int)td_text_size(chars), chars.at);
+    }
+    if (value.kind == TD_JSON_NUMBER) {
+        const char *number = json_text(in, value);
+        return strpbrk(number, ".eE") ? format_text(in, "%.8g", tdc_number(value, NAN)) : number;
+    }
+    td_json_list list = tdc_items(value);
     td_buffer items = {.cx = in->cx};
-    for (size_t i = 0; i < json_array_size(value); i++)
-        td_buffer_printf(&items, "%s%s", i ? "," : "", text_of(in, json_array_get(value, i)));
-    const char *text = items.size ? format_text(in, "%.*s", (int)items.size, items.data) : "";
-    td_free(items.data);
-    return text;
+    for (size_t i = 0; i < list.count; i++)
+        td_buffer_printf(&items, "%s%s", i ? "," : "", text_of(in, list.items[i]));
+    return take_text(in, &items);
 }
 
-const char *text_at(invocation *in, json_t *object, const char *key)
+const char *text_at(invocation *in, td_json object, const char *key)
 {
-    return text_of(in, json_object_get(object, key));
+    return text_of(in, tdc_member(object, key));
 }
 
-double number_at(json_t *object, const char *key)
+double number_at(td_json object, const char *key)
 {
-    return json_number_value(json_object_get(object, key));
+    return tdc_number(tdc_member(object, key), 0);
 }
 
-const char *type_text(invocation *in, json_t *tensor)
+td_json_list items_at(td_json object, const char *key)
+{
+    return tdc_items(tdc_member(object, key));
+}
+
+bool has(td_json object, const char *key)
+{
+    return td_json_given(tdc_member(object, key));
+}
+
+const char *type_text(invocation *in, td_json tensor)
 {
     return format_text(in, "%s[%s]", text_at(in, tensor, "dtype"), text_at(in, tensor, "shape"));
 }
@@ -50,14 +74,14 @@ status present(invocation *in, tdc_reply *reply, describer *describe)
 {
     if (!reply)
         return fail_request(in);
-    json_t *root = reply->json ? json_loads(reply->json, 0, NULL) : NULL;
-    status outcome =
-        root ? DONE : fail(UNANSWERED, "%s did not answer as tensord does", tdc_url(in->client));
-    if (root && option_value(in, OPTION_JSON))
+    td_json root = json_of_reply(in, reply);
+    status outcome = DONE;
+    if (!root.kind)
+        outcome = fail(UNANSWERED, "%s did not answer as tensord does", tdc_url(in->client));
+    else if (option_value(in, OPTION_JSON))
         print_json(reply->json);
-    else if (root && describe)
+    else if (describe)
         describe(in, root);
-    json_decref(root);
     tdc_reply_free(reply);
     return outcome;
 }
@@ -67,23 +91,26 @@ status confirm(invocation *in, tdc_reply *reply, describer *describe)
     return present(in, reply, option_value(in, OPTION_QUIET) ? NULL : describe);
 }
 
-void describe_stored(invocation *in, json_t *root)
+static void describe_skipped(invocation *in, td_json entry)
 {
-    json_t *several = json_object_get(root, "tensors"), *skipped = json_object_get(root, "skipped");
-    for (size_t i = 0; i < json_array_size(several); i++)
-        describe_stored(in, json_array_get(several, i));
-    if (json_object_get(root, "dtype"))
+    const char *where = "";
+    for (td_member m = {.of = entry}; td_json_next(&m);)
+        if (strcmp(m.key, "why") != 0)
+            where = format_text(in, "%s %s %s", where, m.key, text_of(in, m.value));
+    print_line("skipped%s: %s", where, text_at(in, entry, "why"));
+}
+
+void describe_stored(invocation *in, td_json root)
+{
+    td_json_list several = items_at(root, "tensors"), skipped = items_at(root, "skipped");
+    for (size_t i = 0; i < several.count; i++)
+        describe_stored(in, several.items[i]);
+    if (has(root, "dtype"))
         print_line("stored %s: %s", text_at(in, root, "name"), type_text(in, root));
-    if (json_array_size(json_object_get(root, "columns")))
+    if (items_at(root, "columns").count)
         print_line("columns: %s", text_at(in, root, "columns"));
-    for (size_t i = 0; i < json_array_size(skipped); i++) {
-        json_t *entry = json_array_get(skipped, i);
-        const char *where = "", *key;
-        json_t *value;
-        json_object_foreach(entry, key, value) if (strcmp(key, "why") != 0) where =
-            format_text(in, "%s %s %s", where, key, text_of(in, value));
-        print_line("skipped%s: %s", where, text_at(in, entry, "why"));
-    }
+    for (size_t i = 0; i < skipped.count; i++)
+        describe_skipped(in, skipped.items[i]);
 }
 
 static bool list_entry(void *arg, const char *name, const char *json)
@@ -99,9 +126,9 @@ static bool list_entry(void *arg, const char *name, const char *json)
         show(stdout, json);
         return true;
     }
-    json_t *entry = json_loads(json, 0, NULL);
-    l->add_row(&l->rows, entry);
-    json_decref(entry);
+    td_arena arena = {0};
+    l->add_row(&l->rows, tdc_parse(l->rows.in->cx, &arena, td_text_whole(json)));
+    td_arena_fini(&arena);
     return !td_failed(l->rows.in->cx);
 }
 

@@ -2,19 +2,28 @@
 #ifndef TD_CLIENT_C_TENSORCTL_REPLIES_H
 #define TD_CLIENT_C_TENSORCTL_REPLIES_H
 
-#include <jansson.h>
-
+#include "client/c/lib/lookup.h"
 #include "client/c/tensorctl/terminal.h"
 
-/* A member as text: "" if it is absent or null, and a list's items with commas between. */
-const char *text_at(invocation *in, json_t *object, const char *key);
-double number_at(json_t *object, const char *key);
+/* Absent if the reply is NULL, or has none. It ends with the reply. */
+td_json json_of_reply(invocation *in, const tdc_reply *reply);
+/* A value as JSON again, on one line. */
+const char *json_text(invocation *in, td_json value);
+/* "" if it is absent or null, and a list's items with commas between. */
+const char *text_of(invocation *in, td_json value);
+
+/* These look at a member. */
+const char *text_at(invocation *in, td_json object, const char *key);
+double number_at(td_json object, const char *key);
+td_json_list items_at(td_json object, const char *key);
+bool has(td_json object, const char *key);
+
 /* "float32[2,3]", of anything with a dtype and a shape. */
-const char *type_text(invocation *in, json_t *tensor);
+const char *type_text(invocation *in, td_json tensor);
 /* Prints a line on standard output, made harmless. */
 void print_line(const char *format, ...) TD_PRINTF(1);
 
-typedef void describer(invocation *in, json_t *root);
+typedef void describer(invocation *in, td_json root);
 
 /* These take the outcome of a request, NULL included, and free it. With --json they print it as it
  * came. A confirmation is what --quiet leaves out. */
@@ -30,7 +39,7 @@ void print_results(invocation *in, const tdc_reply *reply);
 typedef struct listing {
     const char *key; /* "tensors" or "graphs" */
     bool (*list)(tdc_client *client, const char *prefix, tdc_visit *visit, void *arg);
-    void (*add_row)(table *t, json_t *entry);
+    void (*add_row)(table *t, td_json entry);
     table rows; /* with its headings */
     size_t count;
 } listing;

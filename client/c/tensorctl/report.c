@@ -1,9 +1,9 @@
 /* Errors: their words, their place in the program, and their exit status. */
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/c/tensorctl/terminal.h"
+#include "client/c/tensorctl/replies.h"
+#include "proto/json/write.h"
 
 enum {
     CONTEXT_BYTES = 60 /* of a long line, on each side of the place */
@@ -97,11 +97,7 @@ static void show_place(invocation *in, const char *text, long line, long column)
 static const char *fetch_program(invocation *in, const char *graph)
 {
     tdc_reply *reply = tdc_send(in->client, &(tdc_request){.path = "/v1/graphs/{}", .name = graph});
-    json_t *root =
-        reply && reply->json ? json_loads(reply->json, JSON_DECODE_INT_AS_REAL, NULL) : NULL;
-    const char *program = json_string_value(json_object_get(root, "program"));
-    program = program ? format_text(in, "%s", program) : NULL;
-    json_decref(root);
+    const char *program = tdc_text(tdc_member(json_of_reply(in, reply), "program"));
     tdc_reply_free(reply);
     return program;
 }
@@ -137,18 +133,22 @@ static const char *advice_for(invocation *in, tdc_fault fault, const td_error *e
     return NULL;
 }
 
-static void report_as_json(const td_error *error, status code)
+static void report_as_json(invocation *in, const td_error *error, status code)
 {
     const char *name = code == UNREACHABLE  ? "unreachable"
                        : code == UNANSWERED ? "unanswered"
                                             : td_code_name(error->code);
-    json_t *root =
-        json_pack("{s:{s:s, s:o*, s:o*}}", "error", "code", name, "message",
-                  json_string(error->message), "at", *error->at ? json_string(error->at) : NULL);
+    const td_name_pair members[] = {{"code", name}, {"message", error->message}, {"at", error->at}};
+    td_buffer json = {.cx = in->cx};
+    td_buffer_text(&json, "{\"error\":{");
+    for (size_t i = 0; i < (*error->at ? 3 : 2); i++) {
+        td_put_key(&json, members[i].key);
+        td_put_text(&json, members[i].value);
+    }
+    td_buffer_text(&json, "}}");
     progress_clear();
-    json_dumpf(root, stderr, JSON_COMPACT | JSON_ENSURE_ASCII);
+    show(stderr, take_text(in, &json));
     fputc('\n', stderr);
-    json_decref(root);
 }
 
 /* It takes a copy of the error, as it may make requests of its own. */
@@ -161,7 +161,7 @@ static status report(invocation *in, tdc_fault fault, td_error error)
         return fail(INTERRUPTED, "interrupted%s",
                     fault == TDC_REFUSED ? "; the job is cancelled" : "");
     if (option_value(in, OPTION_JSON)) {
-        report_as_json(&error, code);
+        report_as_json(in, &error, code);
         return code;
     }
     char *rest = error.at;

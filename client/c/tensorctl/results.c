@@ -35,15 +35,14 @@ static void print_tensor(invocation *in, const char *label, const td_tensor *ten
 }
 
 /* Walks the JSON for the results that were stored, or that are only types. */
-static void print_descriptions(invocation *in, const tdc_reply *reply, json_t *node,
+static void print_descriptions(invocation *in, const tdc_reply *reply, td_json node,
                                const char *path)
 {
-    const char *key;
-    json_t *member;
-    if (!json_is_string(json_object_get(node, "dtype"))) {
-        json_object_foreach(node, key, member) print_descriptions(
-            in, reply, member, format_text(in, "%s%s%s", path, *path ? "/" : "", key));
-    } else if (json_object_get(node, "version")) {
+    if (tdc_member(node, "dtype").kind != TD_JSON_STRING) {
+        for (td_member m = {.of = node}; td_json_next(&m);)
+            print_descriptions(in, reply, m.value,
+                               format_text(in, "%s%s%s", path, *path ? "/" : "", m.key));
+    } else if (has(node, "version")) {
         if (!option_value(in, OPTION_QUIET))
             describe_stored(in, node);
     } else if (!tdc_find(reply, path)) {
@@ -51,11 +50,10 @@ static void print_descriptions(invocation *in, const tdc_reply *reply, json_t *n
     }
 }
 
-static void print_training(invocation *in, json_t *root, const td_tensor *losses)
+static void print_training(invocation *in, td_json root, const td_tensor *losses)
 {
-    size_t size = td_dtype_size(losses->dtype),
-           stored = json_array_size(json_object_get(root, "tensors"));
-    bool converged = json_is_true(json_object_get(root, "converged"));
+    size_t size = td_dtype_size(losses->dtype), stored = items_at(root, "tensors").count;
+    bool converged = tdc_is_true(tdc_member(root, "converged"));
     if (losses->bytes == size && !converged)
         print_line("took one step; --steps or --epochs takes more");
     else if (losses->bytes)
@@ -72,13 +70,13 @@ static void print_training(invocation *in, json_t *root, const td_tensor *losses
         describe_stored(in, root);
 }
 
-static void print_profile(invocation *in, json_t *profile)
+static void print_profile(invocation *in, td_json profile)
 {
-    json_t *steps = json_object_get(profile, "steps");
+    td_json_list steps = items_at(profile, "steps");
     table t = {in, .columns = 3};
     table_add(&t, (const char *[]){"STEP", "RESULT", "MS"});
-    for (size_t i = 0; i < json_array_size(steps); i++) {
-        json_t *step = json_array_get(steps, i);
+    for (size_t i = 0; i < steps.count; i++) {
+        td_json step = steps.items[i];
         table_add(&t, (const char *[]){text_at(in, step, "op"), type_text(in, step),
                                        format_text(in, "%.3f", number_at(step, "ms"))});
     }
@@ -89,19 +87,19 @@ static void print_profile(invocation *in, json_t *profile)
 
 void print_results(invocation *in, const tdc_reply *reply)
 {
-    json_t *root = reply->json ? json_loads(reply->json, 0, NULL) : NULL;
-    const td_tensor *losses = json_object_get(root, "steps") ? tdc_find(reply, "losses") : NULL;
+    td_json root = json_of_reply(in, reply);
+    const td_tensor *losses = has(root, "steps") ? tdc_find(reply, "losses") : NULL;
     td_tensors all = reply->tensors;
     progress_clear();
     for (int outputs = 1; outputs >= 0; outputs--)
         for (const td_named *item = all.items; all.count && item < all.items + all.count; item++)
             if (is_output(item->name) == outputs && item->tensor != losses)
-                print_tensor(in, all.count == 1 && outputs && !root ? NULL : label_of(item->name),
+                print_tensor(in,
+                             all.count == 1 && outputs && !root.kind ? NULL : label_of(item->name),
                              item->tensor);
     print_descriptions(in, reply, root, "");
     if (losses && !option_value(in, OPTION_QUIET))
         print_training(in, root, losses);
-    if (json_object_get(root, "profile"))
-        print_profile(in, json_object_get(root, "profile"));
-    json_decref(root);
+    if (has(root, "profile"))
+        print_profile(in, tdc_member(root, "profile"));
 }

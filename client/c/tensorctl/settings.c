@@ -32,9 +32,7 @@ static const char *json_of_list(invocation *in, const char *at)
         td_buffer_add(&json, number ? number : at, number ? strlen(number) : length);
         after_value = !is_mark || *at == ']';
     }
-    const char *text = format_text(in, "%.*s", (int)json.size, json.data ? json.data : "");
-    td_free(json.data);
-    return text;
+    return take_text(in, &json);
 }
 
 const char *json_of_word(invocation *in, const char *word)

@@ -127,11 +127,11 @@ status get_tensor(invocation *in)
                       : print_stored(in, name);
 }
 
-static void add_tensor_row(table *t, json_t *entry)
+static void add_tensor_row(table *t, td_json entry)
 {
     invocation *in = t->in;
     const char *note = "";
-    if (json_object_get(entry, "damage"))
+    if (has(entry, "damage"))
         note = format_text(in, "damaged: %s", text_at(in, entry, "damage"));
     else if (number_at(entry, "expires") > 0)
         note =
@@ -149,7 +149,7 @@ status list_tensors(invocation *in)
     return print_listing(&l, "No tensors yet. Store one with: tensorctl put W '[[1,2],[3,4]]'");
 }
 
-static void describe_deletion(invocation *in, json_t *root)
+static void describe_deletion(invocation *in, td_json root)
 {
     print_line("deleted %s tensor%s", text_at(in, root, "deleted"),
                number_at(root, "deleted") == 1 ? "" : "s");
