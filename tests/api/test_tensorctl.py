@@ -217,6 +217,12 @@ def test_graphs(ctl, tmp_path):
     ctl.fails(8, "graph", "put", "m", "absent.onnx")
 
 
+def test_a_graph_of_nodes_is_shown_indented_whatever_its_numbers(api, ctl):
+    nodes = [{"name": 'y"', "op": "add", "inputs": [[0.5, 2], 10**20], "attrs": {}}]
+    stored = api.put("/v1/graphs/g", {"nodes": nodes}).ok().json()
+    assert ctl("graph", "get", "g") == json.dumps(stored, indent=2) + "\n"
+
+
 @pytest.mark.parametrize("location", ["m.onnx.data", "m.onnx_data"])
 def test_external_data_goes_with_its_model(api, ctl, tmp_path, location):
     w = tensor("w", np.float32(W), external(location=location))

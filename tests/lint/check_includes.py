@@ -48,7 +48,7 @@ LAYERS = (
 CONFINED = {
     r"\w*intrin\.h|arm_neon\.h|simde/.*": ("core/kernel/simd/",),
     r"cu(da|blas|dnn)\w*\.h|nvrtc\.h": ("core/cuda/",),
-    r"jansson\.h": ("proto/", "server/", "client/"),
+    r"jansson\.h": ("proto/json/",),
     r"zip\.h|zlib\.h": ("proto/",),
     r"uv\.h": ("server/",),
     r"sqlite3\.h": ("server/store/catalogue",),
