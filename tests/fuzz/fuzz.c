@@ -57,9 +57,10 @@ void fuzz_seed_bytes(const char *line, const void *bytes, size_t size)
     fclose(file);
 }
 
-void fuzz_seed(const char *text)
+void fuzz_seeds(const char *const *texts, size_t count)
 {
-    fuzz_seed_bytes(NULL, text, strlen(text));
+    for (size_t i = 0; i < count; i++)
+        fuzz_seed_bytes(NULL, texts[i], strlen(texts[i]));
 }
 
 void fuzz_words(const char *words)

@@ -8,14 +8,14 @@
 
 /* ---- Defined by each target ---- */
 
-/* Gives the first inputs to fuzz_seed, and the words of the language to fuzz_words. */
+/* Gives the first inputs to fuzz_seeds, and the words of the language to fuzz_words. */
 void fuzz_sow(td_ctx *cx);
 /* `cx` has a small budget and a short deadline. All that is taken from it must be given back. */
 void fuzz_one(td_ctx *cx, td_body input);
 
 /* ---- Sowing ---- */
 
-void fuzz_seed(const char *text);
+void fuzz_seeds(const char *const *texts, size_t count);
 /* A first line, then bytes. */
 void fuzz_seed_bytes(const char *line, const void *bytes, size_t size);
 /* Spaces part the words. */

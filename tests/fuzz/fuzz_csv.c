@@ -15,8 +15,7 @@ static const char *const seeds[] = {
 void fuzz_sow(td_ctx *cx)
 {
     (void)cx;
-    for (size_t i = 0; i < TD_COUNT_OF(seeds); i++)
-        fuzz_seed(seeds[i]);
+    fuzz_seeds(seeds, TD_COUNT_OF(seeds));
     fuzz_seed_bytes("",
                     "\xff\xfe"
                     "a\0\t\0\x3d\xd8\0\xde\n\0"

@@ -29,8 +29,7 @@ static const char *const seeds[] = {
 void fuzz_sow(td_ctx *cx)
 {
     (void)cx;
-    for (size_t i = 0; i < TD_COUNT_OF(seeds); i++)
-        fuzz_seed(seeds[i]);
+    fuzz_seeds(seeds, TD_COUNT_OF(seeds));
     fuzz_op_words();
     fuzz_words(
         "null true false NaN Infinity \\u0000 \\ud83d e308 e-324 [] {} dtype= shape= \"of\": "

@@ -105,8 +105,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
 void fuzz_sow(td_ctx *cx)
 {
     (void)cx;
-    for (size_t i = 0; i < TD_COUNT_OF(seeds); i++)
-        fuzz_seed(seeds[i]);
+    fuzz_seeds(seeds, TD_COUNT_OF(seeds));
     fuzz_op_words();
     fuzz_words(
         "** // == <= ... None .T [] [0] -1 'loop' grad( 2147483648 9223372036854775807 1e308 "

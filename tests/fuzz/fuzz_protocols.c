@@ -38,8 +38,7 @@ static const char *const seeds[] = {
 void fuzz_sow(td_ctx *cx)
 {
     (void)cx;
-    for (size_t i = 0; i < TD_COUNT_OF(seeds); i++)
-        fuzz_seed(seeds[i]);
+    fuzz_seeds(seeds, TD_COUNT_OF(seeds));
     fuzz_words("BOOL UINT8 UINT32 UINT64 INT8 INT64 FP16 BF16 BYTES binary_data_output null true "
                "classification shared_memory_region grads/* -1 9223372036854775807 -Infinity");
 }

@@ -2,11 +2,8 @@
  * to a store of its own, with no socket. An input is spelt like HTTP, without the version. */
 #include <string.h>
 
-#include "server/jobs/jobs.h"
-#include "server/jobs/keys.h"
-#include "server/report/metrics.h"
-#include "server/router/router.h"
 #include "tests/fuzz/properties.h"
+#include "tests/unit/server/rig.h"
 
 static const char *const furniture[] = {"PUT /v1/tensors/W\n\n[[1, 2, 3], [4, 5, 6]]",
                                         "PUT /v1/graphs/f\n\nsum(W * W)"};
@@ -36,20 +33,12 @@ static const char *const seeds[] = {
 void fuzz_sow(td_ctx *cx)
 {
     (void)cx;
-    for (size_t i = 0; i < TD_COUNT_OF(seeds); i++)
-        fuzz_seed(seeds[i]);
+    fuzz_seeds(seeds, TD_COUNT_OF(seeds));
 #define WORD(id, name) fuzz_words(name);
     HEADERS(WORD)
     PARAMETERS(WORD)
     fuzz_words("/healthz /metrics %00 %ff %c3%a9 gzip safetensors false 9223372036854775807");
 }
-
-static void on_returned(request *rq)
-{
-    (void)rq;
-}
-
-static owner client = {.returned = on_returned};
 
 static td_body whole(const char *text)
 {
@@ -87,16 +76,15 @@ static void want_reply(td_ctx *cx, const request *rq)
 }
 
 /* A refused request leaves the store as it was. */
-static void play(td_ctx *cx, service *s, scheduler *steps, td_body text)
+static void play(td_ctx *cx, rig *r, td_body text)
 {
+    service *s = &r->service;
     snapshot before = store_snapshot(s->store, "default");
     request *rq = request_new(s);
     WANT(cx, rq);
-    rq->owner = &client;
     route_text(rq, text);
-    scheduler_start(rq);
-    while (steps->away)
-        uv_run(steps->poll.loop, UV_RUN_ONCE);
+    rig_start(rq);
+    rig_settle(r);
     want_reply(cx, rq);
     snapshot after = store_snapshot(s->store, "default");
     WANT(cx, rq->reply.status / 100 != 4 ||
@@ -108,27 +96,11 @@ static void play(td_ctx *cx, service *s, scheduler *steps, td_body text)
 
 void fuzz_one(td_ctx *cx, td_body input)
 {
-    uv_loop_t loop;
-    scheduler steps;
-    ledger jobs, keys;
+    rig r;
     config settings = {.workers = 1, .max_queue = 8, .timeout = 0.5};
-    service s = {&settings, cx->runtime, .store = store_open(cx, (store_limits){2, {9, 9}}, NULL),
-                 .metrics = metrics_new(cx), .loopback = true};
-    WANT(cx, !td_failed(cx) && !uv_loop_init(&loop) && scheduler_init(&steps, &loop, &s));
-    turns_init(&s.turns);
-    jobs_init(&jobs, &loop, &s);
-    keys_init(&keys, &loop, &s);
-
+    WANT(cx, rig_init(cx, &r, settings, (store_limits){2, {9, 9}}));
     for (size_t i = 0; i < TD_COUNT_OF(furniture); i++)
-        play(cx, &s, &steps, whole(furniture[i]));
-    play(cx, &s, &steps, input);
-
-    ledger_close(&keys);
-    ledger_close(&jobs);
-    scheduler_close(&steps);
-    uv_run(&loop, UV_RUN_DEFAULT);
-    WANT(cx, uv_loop_close(&loop) == 0);
-    td_free(s.metrics);
-    turns_fini(&s.turns);
-    store_free(s.store);
+        play(cx, &r, whole(furniture[i]));
+    play(cx, &r, input);
+    WANT(cx, rig_fini(&r));
 }

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "server/request/request.h"
+#include "tests/unit/server/rig.h"
 #include "tests/unit/support/fixture.h"
 
 /* With --token=flag beside the file. */
@@ -117,18 +117,16 @@ static void what_no_browser_would_send_is_refused(void **state)
 /* Whatever a route or a handler forgot to check. */
 static void the_commit_checks_the_role(void **state)
 {
-    td_ctx *cx = *state;
-    service s = {.runtime = cx->runtime, .store = store_open(cx, (store_limits){1, {9, 9}}, NULL)};
-    turns_init(&s.turns);
-    request *rq = request_new(&s);
+    rig r;
+    assert_true(rig_init(*state, &r, (config){0}, (store_limits){1, {9, 9}}));
+    request *rq = request_new(&r.service);
     rq->workspace = DEFAULT_WORKSPACE;
     rq->read_only = true;
     assert_true(commit_remove(rq, CHANGE_REMOVE, SHELF_TENSORS, "x"));
     assert_false(commit_make(rq, LANE_IO, NULL));
     assert_error(&rq->cx, TD_FORBIDDEN, "compute");
     request_free(rq);
-    turns_fini(&s.turns);
-    store_free(s.store);
+    assert_true(rig_fini(&r));
 }
 
 int main(void)

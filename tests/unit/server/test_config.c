@@ -1,5 +1,4 @@
 /* Flags and variables, and the defaults that follow a cgroup. */
-#include <ftw.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +6,7 @@
 
 #include "server/base/machine.h"
 #include "server/config/config.h"
-#include "tests/unit/support/fixture.h"
+#include "tests/unit/server/directory.h"
 
 static config read_flag(td_ctx *cx, const char *name, const char *value)
 {
@@ -83,17 +82,11 @@ static void write_file(const char *root, const char *name, const char *text)
     fclose(file);
 }
 
-static int remove_one(const char *path, const struct stat *info, int kind, struct FTW *at)
-{
-    (void)info, (void)kind, (void)at;
-    return remove(path);
-}
-
 static void the_tightest_cgroup_counts(void **state)
 {
     (void)state;
-    char root[] = "/tmp/tensord-cgroup-XXXXXX";
-    assert_non_null(mkdtemp(root));
+    directory d = directory_new();
+    const char *root = d.path;
     machine bare = machine_probe(root);
     assert_int_equal(bare.cpus, td_cpu_count());
 
@@ -116,7 +109,7 @@ static void the_tightest_cgroup_counts(void **state)
     write_file(root, "sys/fs/cgroup/cpu,cpuacct/c/cpu.cfs_period_us", "100000\n");
     m = machine_probe(root);
     assert_true(m.cpus == 1 && m.memory == 2000000);
-    assert_int_equal(nftw(root, remove_one, 8, FTW_DEPTH | FTW_PHYS), 0);
+    directory_remove(&d);
 }
 
 int main(void)

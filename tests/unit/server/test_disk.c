@@ -1,12 +1,11 @@
 /* The durable store from within: its groups, its syncs, and failures of both disk and heap. */
 #include <errno.h>
-#include <ftw.h>
 #include <glob.h>
-#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "server/store/graph_format.h"
+#include "tests/unit/server/directory.h"
 #include "tests/unit/server/store_model.h"
 
 /* While `store` is set, every sync in the process is noted, SQLite's too. */
@@ -37,28 +36,6 @@ int fsync(int fd)
 int fdatasync(int fildes)
 {
     return fsync(fildes);
-}
-
-typedef struct directory {
-    char path[32];
-} directory;
-
-static directory directory_new(void)
-{
-    directory d = {"/tmp/tensord-test-XXXXXX"};
-    assert_non_null(mkdtemp(d.path));
-    return d;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *at)
-{
-    (void)status, (void)type, (void)at;
-    return remove(path);
-}
-
-static void directory_remove(const directory *d)
-{
-    assert_int_equal(nftw(d->path, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
 }
 
 static size_t count_files(const directory *d)

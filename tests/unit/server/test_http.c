@@ -4,8 +4,7 @@
 
 #include "server/http/http.h"
 #include "server/http/socket.h"
-#include "server/report/metrics.h"
-#include "server/request/scheduler.h"
+#include "tests/unit/server/rig.h"
 #include "tests/unit/support/fixture.h"
 
 static int connect_to(const listener *l)
@@ -27,31 +26,25 @@ static void ask(int fd, const char *text)
 static void a_request_at_the_last_moment_is_not_begun(void **state)
 {
     td_ctx *cx = *state;
-    config settings = {.host = "127.0.0.1"};
-    service s = {&settings, cx->runtime, .metrics = metrics_new(cx)};
-    uv_loop_t loop;
-    scheduler steps = {0};
+    rig r;
     listener l;
-    assert_true(uv_loop_init(&loop) == 0 && scheduler_init(&steps, &loop, &s));
-    assert_true(socket_listen(cx, &settings, &l));
-    http *h = http_start(cx, &loop, &s, l.fd);
+    assert_true(rig_init(cx, &r, (config){.host = "127.0.0.1"}, (store_limits){1, {9, 9}}));
+    assert_true(socket_listen(cx, &r.config, &l));
+    http *h = http_start(cx, &r.loop, &r.service, l.fd);
     int client = connect_to(&l);
     char answer[1024];
     ask(client, "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n");
     while (recv(client, answer, sizeof answer, MSG_DONTWAIT) <= 0)
-        uv_run(&loop, UV_RUN_NOWAIT);
+        uv_run(&r.loop, UV_RUN_NOWAIT);
     while (http_is_busy(h))
-        uv_run(&loop, UV_RUN_NOWAIT);
+        uv_run(&r.loop, UV_RUN_NOWAIT);
 
     ask(client, "GET /v1/jobs HTTP/1.1\r\nHost: localhost\r\n\r\n");
     http_stop(h);
-    assert_int_equal(steps.away, 0);
+    assert_int_equal(r.scheduler.away, 0);
 
-    scheduler_close(&steps);
-    uv_run(&loop, UV_RUN_DEFAULT);
-    assert_int_equal(uv_loop_close(&loop), 0);
+    assert_true(rig_fini(&r));
     http_free(h);
-    td_free(s.metrics);
     close(client);
 }
 

@@ -2,9 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "server/jobs/jobs.h"
-#include "server/jobs/keys.h"
-#include "server/router/router.h"
+#include "tests/unit/server/rig.h"
 #include "tests/unit/support/fixture.h"
 
 #define SECOND UINT64_C(1000000000)
@@ -14,15 +12,6 @@
 #define ENDLESS                                                                      \
     "{\"program\": \"a = eye(2048); a = a @ a @ a @ a @ a @ a @ a @ a @ a @ a @ a; " \
     "a @ a @ a @ a @ a @ a @ a @ a @ a @ a @ a @ a @ a @ a @ a @ a @ a @ a @ a\"}"
-
-typedef struct rig {
-    config config;
-    service service;
-    uv_loop_t loop;
-    scheduler scheduler;
-    ledger jobs, keys;
-    td_ctx *cx;
-} rig;
 
 typedef struct sample {
     const char *method, *path, *body;
@@ -37,24 +26,14 @@ static uint64_t fake_clock(void)
     return fake_time;
 }
 
-static void on_returned(request *rq)
-{
-    rq->owner = NULL;
-}
-
-static owner client = {.returned = on_returned};
+static td_ctx *context;
 
 static int rig_setup(void **state)
 {
     static rig r;
-    td_ctx *cx = context_new((td_options){.workers = 1});
-    r = (rig){.config = {.workers = 1, .max_queue = 8}, .cx = cx};
-    r.service =
-        (service){&r.config, cx->runtime, .store = store_open(cx, (store_limits){1, {9, 9}}, NULL)};
-    turns_init(&r.service.turns);
-    assert_true(uv_loop_init(&r.loop) == 0 && scheduler_init(&r.scheduler, &r.loop, &r.service));
-    jobs_init(&r.jobs, &r.loop, &r.service);
-    keys_init(&r.keys, &r.loop, &r.service);
+    context = context_new((td_options){.workers = 1});
+    assert_true(
+        rig_init(context, &r, (config){.workers = 1, .max_queue = 8}, (store_limits){1, {9, 9}}));
     r.jobs.clock = r.keys.clock = fake_clock;
     fake_time = SECOND;
     *state = &r;
@@ -63,8 +42,7 @@ static int rig_setup(void **state)
 
 static void settle(rig *r)
 {
-    while (r->scheduler.away)
-        uv_run(&r->loop, UV_RUN_ONCE);
+    rig_settle(r);
     assert_int_equal(r->scheduler.working + r->jobs.open_count + r->keys.open_count, 0);
 }
 
@@ -72,19 +50,12 @@ static int rig_teardown(void **state)
 {
     rig *r = *state;
     settle(r);
-    ledger_close(&r->jobs);
-    ledger_close(&r->keys);
+    assert_true(rig_fini(r));
     assert_int_equal(r->jobs.bytes + r->keys.bytes, 0);
-    scheduler_close(&r->scheduler);
-    uv_run(&r->loop, UV_RUN_DEFAULT);
-    uv_loop_close(&r->loop);
-    turns_fini(&r->service.turns);
-    store_free(r->service.store);
-    context_free(r->cx);
+    context_free(context);
     return 0;
 }
 
-/* Its `owner` is set for as long as it is away. */
 static request *begin(rig *r, sample s, long failing_allocation)
 {
     request *rq = request_new(&r->service);
@@ -95,9 +66,7 @@ static request *begin(rig *r, sample s, long failing_allocation)
     router_match(rq, s.method, s.path);
     rq->query[QUERY_WAIT] = s.wait;
     rq->body = (td_body){s.body, s.body ? strlen(s.body) : 0, NULL, 0};
-    rq->owner = &client;
-    if (scheduler_start(rq))
-        on_returned(rq);
+    rig_start(rq);
     return rq;
 }
 
@@ -231,7 +200,7 @@ static void fail_each_allocation(rig *r, sample s)
         size_t jobs_before = r->jobs.ended_count;
         outcome o = finish(r, begin(r, s, nth));
         settle(r);
-        spared = td_heap_fail_at(r->cx->heap, 0) > 0;
+        spared = td_heap_fail_at(context->heap, 0) > 0;
         bool for_memory = o.status == 507 || o.status == 503 || strstr(o.text, "was dropped");
         if (o.status / 100 != 2 && (spared || !for_memory))
             fail_msg("%s %s, allocation %ld: %s", s.method, s.path, nth, o.text);

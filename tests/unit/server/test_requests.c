@@ -6,10 +6,7 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "server/jobs/jobs.h"
-#include "server/jobs/keys.h"
-#include "server/report/metrics.h"
-#include "server/router/router.h"
+#include "tests/unit/server/rig.h"
 #include "tests/unit/support/fixture.h"
 
 typedef struct sample {
@@ -111,29 +108,17 @@ static const sample samples[] = {
     {"DELETE", "/v1/tensors", NULL, "prefix", "m."},
 };
 
-typedef struct rig {
-    service service;
-    uv_loop_t loop;
-    scheduler scheduler;
-    ledger jobs, keys;
-    td_buffer last_reply;
-    uint64_t routes_played; /* a bit for each */
-} rig;
+/* What the samples so far have left. */
+static td_buffer last_reply;
+static uint64_t routes_played; /* a bit for each */
 
-static void on_returned(request *rq)
-{
-    (void)rq;
-}
-
-static owner client = {.returned = on_returned};
-
-static td_body body_of(td_ctx *cx, const rig *r, const sample *s)
+static td_body body_of(td_ctx *cx, const sample *s)
 {
     if (!s->body)
         return (td_body){0};
     bool echoes = s->body == echo || s->body == zipped_echo;
-    const char *text = echoes ? r->last_reply.data : s->body;
-    uLongf length = echoes ? r->last_reply.size : strlen(text), size = compressBound(length);
+    const char *text = echoes ? last_reply.data : s->body;
+    uLongf length = echoes ? last_reply.size : strlen(text), size = compressBound(length);
     char *block = td_alloc(cx, size);
     if (s->body == zipped_echo)
         assert_int_equal(compress((Bytef *)block, &size, (const Bytef *)text, length), Z_OK);
@@ -160,8 +145,7 @@ static void match_path(request *rq, const sample *s)
 static request *play(rig *r, const sample *s, long nth)
 {
     request *rq = request_new(&r->service);
-    rq->owner = &client;
-    rq->body = body_of(&rq->cx, r, s);
+    rq->body = body_of(&rq->cx, s);
     rq->headers[HEADER_CONTENT_ENCODING] = s->body == zipped_echo ? "deflate" : NULL;
     while (td_cache_evict(r->service.runtime->plans)) /* so that each play allocates alike */
         ;
@@ -174,9 +158,8 @@ static request *play(rig *r, const sample *s, long nth)
     match_path(rq, s);
     if (s->parameter)
         router_add_parameter(rq, s->parameter, s->value);
-    if (!scheduler_start(rq))
-        while (r->scheduler.away)
-            uv_run(&r->loop, UV_RUN_ONCE);
+    rig_start(rq);
+    rig_settle(r);
     return rq;
 }
 
@@ -212,9 +195,9 @@ static void fail_each_allocation(rig *r, const sample *s)
             fail_msg("%s %s, allocation %ld: %.*s", s->method, s->path, nth,
                      (int)rq->reply.payload.text.size, rq->reply.payload.text.data);
         if (spared) {
-            r->routes_played |= UINT64_C(1) << (rq->route - routes);
-            r->last_reply.size = 0;
-            td_buffer_add(&r->last_reply, rq->reply.payload.text.data, rq->reply.payload.text.size);
+            routes_played |= UINT64_C(1) << (rq->route - routes);
+            last_reply.size = 0;
+            td_buffer_add(&last_reply, rq->reply.payload.text.data, rq->reply.payload.text.size);
         }
         assert_int_equal(r->service.turns.lines.count, 0);
         request_free(rq);
@@ -226,30 +209,18 @@ static void fail_each_allocation(rig *r, const sample *s)
 static void no_allocation_is_vital(void **state)
 {
     td_ctx *cx = *state;
-    config settings = {.workers = 3};
-    rig r = {.service = {&settings, cx->runtime,
-                         .store = store_open(cx, (store_limits){1, {99, 9}}, NULL),
-                         .metrics = metrics_new(cx)},
-             .last_reply.cx = cx};
-    turns_init(&r.service.turns);
-    assert_true(uv_loop_init(&r.loop) == 0 && scheduler_init(&r.scheduler, &r.loop, &r.service));
-    jobs_init(&r.jobs, &r.loop, &r.service);
-    keys_init(&r.keys, &r.loop, &r.service);
+    rig r;
+    assert_true(rig_init(cx, &r, (config){.workers = 3}, (store_limits){1, {99, 9}}));
+    assert_true(route_count <= 64);
+    last_reply.cx = cx;
     for (size_t i = 0; i < TD_COUNT_OF(samples); i++)
         fail_each_allocation(&r, &samples[i]);
     for (size_t i = 0; i < route_count; i++)
-        if (!(r.routes_played >> i & 1) && !strstr(routes[i].path, "/jobs"))
+        if (!(routes_played >> i & 1) && !strstr(routes[i].path, "/jobs"))
             fail_msg("%s %s has no sample", routes[i].method, routes[i].path);
     assert_int_equal(td_heap_settled(cx->heap), td_heap_used(cx->heap));
-    td_free(r.last_reply.data);
-    td_free(r.service.metrics);
-    ledger_close(&r.jobs);
-    ledger_close(&r.keys);
-    scheduler_close(&r.scheduler);
-    uv_run(&r.loop, UV_RUN_DEFAULT);
-    uv_loop_close(&r.loop);
-    turns_fini(&r.service.turns);
-    store_free(r.service.store);
+    td_free(last_reply.data);
+    assert_true(rig_fini(&r));
 }
 
 int main(void)
