@@ -8,6 +8,7 @@
 #include "core/base/suggest.h"
 #include "core/exec/wrt.h"
 #include "core/program/inspect.h"
+#include "core/program/property.h"
 #include "core/program/specialise.h"
 #include "core/tensor/dtype.h"
 
@@ -106,8 +107,9 @@ static void advise(td_suggestion *s, const char *name)
     static const char *const modules[] = {"np", "numpy", "jnp", "torch", "math"};
     const char *dot = strrchr(name, '.');
     size_t stem = strcspn(name, ".");
-    if (dot && (strcmp(dot, ".shape") == 0 || strcmp(dot, ".size") == 0))
-        snprintf(s->text, sizeof s->text, "; for the op, write %.64s()", name);
+    if (td_property_owner(name))
+        snprintf(s->text, sizeof s->text, "; nor is there \"%.*s\" to take the %s of",
+                 (int)td_min((int64_t)td_property_owner(name), 40), name, dot + 1);
     for (size_t i = 0; i < TD_COUNT_OF(modules); i++)
         if (strlen(modules[i]) == stem && strncmp(name, modules[i], stem) == 0)
             snprintf(s->text, sizeof s->text, "; there are no modules, so leave out \"%s.\"",
@@ -211,7 +213,7 @@ bool td_query_init(td_ctx *cx, td_query *q, const td_call *call)
         return td_fail(cx, TD_BAD_REQUEST, "a call needs a verb and a program");
     q->verb = call->verb;
     q->training = call->training;
-    if (!(q->program = td_program_link(cx, call->program, call->scope)))
+    if (!(q->program = td_program_link(cx, call->program, call->scope, call->inputs)))
         return false;
     size_t exprs = q->program->exprs.count, frees = q->program->frees.count;
     if (td_verb_takes_of(q->verb) && call->weights.tensor)

@@ -56,7 +56,6 @@ const char *td_catalogue_alias(const td_signature *signature, int nth)
 static const char *advice_on(const char *name)
 {
     static const td_name_pair habits[] = {
-        {" len ", "write size(x, 0)"},
         {" view ", "write reshape(x, [2, 3])"},
         {" t ", "write x.T"},
         {" detach ", "write stop_gradient(x)"},

@@ -33,6 +33,30 @@ const td_op td_op_size = {
     .build = size_build,
 };
 
+static td_val ndim_build(td_builder *b, const td_args *a)
+{
+    return untyped(td_integer(b, td_rank(a->in[0])));
+}
+
+const td_op td_op_ndim = {
+    TD_OP("ndim", "The number of axes, as an untyped integer.", "x"),
+    TD_DISCRETE,
+    .build = ndim_build,
+};
+
+static td_val len_build(td_builder *b, const td_args *a)
+{
+    if (td_rank(a->in[0]) == 0)
+        return td_reject(b, TD_SHAPE_MISMATCH, "a scalar has no axis to measure");
+    return untyped(td_integer(b, td_dim(a->in[0], 0)));
+}
+
+const td_op td_op_len = {
+    TD_OP("len", "The size of the first axis, as an untyped integer.", "x"),
+    TD_DISCRETE,
+    .build = len_build,
+};
+
 /* ---- Between row-major positions and coordinates, which lie along the last axis ---- */
 
 static td_val unravel_build(td_builder *b, const td_args *a)

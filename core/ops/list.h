@@ -10,7 +10,7 @@
     X(logspace) X(eye) X(uniform) X(normal) X(one_hot)
 
 #define TD_OPS_INSPECT(X) \
-    X(shape) X(size) X(unravel_index) X(ravel_index)
+    X(shape) X(size) X(ndim) X(len) X(unravel_index) X(ravel_index)
 
 #define TD_OPS_MOVE(X) \
     X(transpose) X(swapaxes) X(reshape) X(flatten) X(squeeze) X(expand_dims) X(flip) \

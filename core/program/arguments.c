@@ -4,7 +4,8 @@
 
 #include "core/base/suggest.h"
 #include "core/ops/catalogue.h"
-#include "core/program/program.h"
+#include "core/ops/list.h"
+#include "core/program/blame.h"
 
 enum {
     MOST_SLOTS = TD_MAX_INPUTS + TD_MAX_ATTRS
@@ -57,11 +58,19 @@ static bool takes_a_list(const td_signature *signature)
     return signature->variadic;
 }
 
+/* A single op's error is at the argument that it is about. */
+static void blame(const matcher *m, int slot, td_term given)
+{
+    if (m->draft->program->is_single_op)
+        td_blame_slot(m->draft->cx, m->signature, slot, given);
+}
+
 static void fill(matcher *m, int slot, td_term value)
 {
     if (m->filled[slot])
         td_draft_reject(m->draft, TD_BAD_ATTRIBUTE, "%s: %s is given twice", m->signature->name,
                         slot_name(m, slot));
+    blame(m, slot, value);
     m->filled[slot] = true;
     m->slots[slot] = value->kind == TD_EXPR_NONE ? NULL : value;
 }
@@ -111,10 +120,65 @@ static bool is_required(const matcher *m, int slot)
                             : m->signature->attrs[slot - m->inputs].required;
 }
 
+/* Whether the next slot is a list of integers, and no later one can take a number. */
+static bool can_spread(const matcher *m)
+{
+    const td_attr_spec *attrs = m->signature->attrs;
+    if (m->next < m->inputs || m->next == m->count ||
+        attrs[m->next - m->inputs].kind != TD_ATTR_INTS)
+        return false;
+    for (int slot = m->next + 1; slot < m->count; slot++)
+        if (attrs[slot - m->inputs].kind != TD_ATTR_DTYPE)
+            return false;
+    return true;
+}
+
+static bool may_be_integer(td_argument arg)
+{
+    return !arg.keyword && (arg.value->kind == TD_EXPR_INTEGER || arg.value->kind >= TD_EXPR_FREE);
+}
+
+/* How many of the arguments make one list, as in x.reshape(3, 2). */
+static size_t count_spread(const matcher *m, const td_argument *args, size_t count)
+{
+    size_t used = 0;
+    while (can_spread(m) && used < count && may_be_integer(args[used]))
+        used++;
+    /* In zeros(n, kind), a caller may give the free name a dtype. */
+    bool may_be_dtype =
+        used == 2 && count == 2 && m->next + 1 < m->count && args[1].value->kind == TD_EXPR_FREE;
+    return may_be_dtype ? 0 : used;
+}
+
+/* x.transpose(0, 1) swaps two axes in PyTorch, and would silently do nothing here. */
+static void check_order(const matcher *m, const td_term *axes, size_t count)
+{
+    if (m->signature == &td_op_transpose.signature && count == 2 &&
+        axes[0]->kind == TD_EXPR_INTEGER && axes[0]->integer == 0 &&
+        axes[1]->kind == TD_EXPR_INTEGER && axes[1]->integer == 1)
+        td_draft_reject(m->draft, TD_BAD_ATTRIBUTE,
+                        "transpose: the order 0, 1 changes nothing; to exchange two axes, write "
+                        "swapaxes(x, 0, 1)");
+}
+
+static void take_spread(matcher *m, const td_argument *args, size_t count)
+{
+    td_term *items = td_alloc_zeroed(m->draft->cx, count, sizeof(td_term));
+    if (!items)
+        return;
+    for (size_t i = 0; i < count; i++)
+        items[i] = args[i].value;
+    check_order(m, items, count);
+    by_position(m, td_draft_list(m->draft, items, count));
+    td_free(items);
+}
+
 static void take_all(matcher *m, const td_argument *args, size_t count)
 {
-    for (size_t i = 0; i < count && !td_failed(m->draft->cx); i++) {
-        if (args[i].keyword)
+    for (size_t i = 0, used; i < count && !td_failed(m->draft->cx); i += used > 1 ? used : 1) {
+        if ((used = count_spread(m, args + i, count - i)) > 1)
+            take_spread(m, args + i, used);
+        else if (args[i].keyword)
             by_keyword(m, args[i], 0);
         else
             by_position(m, args[i].value);
@@ -124,14 +188,17 @@ static void take_all(matcher *m, const td_argument *args, size_t count)
 static bool is_complete(const matcher *m)
 {
     const char *name = m->signature->name;
-    for (int slot = 0; slot < m->count; slot++)
+    for (int slot = 0; slot < m->count && !td_failed(m->draft->cx); slot++) {
         if (!m->slots[slot] && is_required(m, slot))
             td_draft_reject(m->draft, TD_BAD_ATTRIBUTE, "%s: the %s %s is missing", name,
                             slot < m->inputs ? "input" : "attribute", slot_name(m, slot));
+        blame(m, slot, NULL);
+    }
     td_term list = m->slots[0];
     if (m->signature->variadic && !(list && list->kind == TD_EXPR_LIST && list->count))
         td_draft_reject(m->draft, TD_BAD_ATTRIBUTE, "%s: needs a list of one or more tensors",
                         name);
+    blame(m, 0, NULL);
     return !td_failed(m->draft->cx);
 }
 
@@ -255,9 +322,13 @@ td_term td_draft_node(td_draft *d, const char *op, const td_term *inputs, size_t
     matcher m = start(d, signature);
     if (signature->variadic)
         by_position(&m, td_draft_list(d, inputs, input_count));
-    for (size_t i = 0; !signature->variadic && i < input_count && !td_failed(d->cx); i++)
+    for (size_t i = 0; !signature->variadic && i < input_count && !td_failed(d->cx); i++) {
         by_position(&m, inputs[i]);
-    for (size_t i = 0; i < attr_count && !td_failed(d->cx); i++)
+        td_blame(d->cx, inputs[i]->place);
+    }
+    for (size_t i = 0; i < attr_count && !td_failed(d->cx); i++) {
         by_keyword(&m, attrs[i], m.inputs);
+        td_blame(d->cx, attrs[i].value->place);
+    }
     return finish(&m);
 }

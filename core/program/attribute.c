@@ -111,7 +111,8 @@ static void read_text(td_builder *b, td_attr_kind kind, td_term e, td_attr *attr
         return;
     }
     if (e->kind != TD_EXPR_TEXT) {
-        td_reject(b, TD_BAD_ATTRIBUTE, "expected text in quotes");
+        td_reject(b, TD_BAD_ATTRIBUTE, "expected text in quotes%s",
+                  kind == TD_ATTR_DTYPE ? ", such as \"float32\"; a shape goes in one list" : "");
         return;
     }
     attr->text = e->text;

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "core/program/inspect.h"
-#include "core/program/program.h"
+#include "core/program/property.h"
 #include "core/tensor/dtype.h"
 
 /* A longer list is shown as [...]. */
@@ -147,7 +147,7 @@ static void write_node(td_buffer *out, const td_program *program, td_term e, con
         write_edges(out, e->args[i], e->id);
 }
 
-void td_program_write_dot(const td_program *program, td_buffer *out)
+static void write_program(td_buffer *out, const td_program *program)
 {
     const char **names = td_alloc_zeroed(out->cx, program->exprs.count, sizeof *names);
     if (!names)
@@ -167,4 +167,12 @@ void td_program_write_dot(const td_program *program, td_buffer *out)
                          td_program_find(out->cx, program, program->outputs.items[i])->id);
     td_buffer_text(out, "}\n");
     td_free(names);
+}
+
+void td_program_write_dot(const td_program *program, td_buffer *out)
+{
+    td_program *settled = td_program_settle(out->cx, program, NULL, (td_tensors){0});
+    if (settled)
+        write_program(out, settled);
+    td_program_unref(settled);
 }

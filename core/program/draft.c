@@ -90,6 +90,18 @@ void td_draft_at(td_draft *d, const char *place)
     d->place = (td_place){.label = keep_text(d, place)};
 }
 
+void td_draft_single_op(td_draft *d)
+{
+    d->program->is_single_op = true;
+    td_hash_word(&d->hasher, true);
+}
+
+void td_draft_move(td_draft *d, td_term term, const char *place)
+{
+    if (check(d))
+        d->program->exprs.items[term->id]->place = (td_place){.label = keep_text(d, place)};
+}
+
 static void hash_tensor(td_hasher *hasher, const td_tensor *tensor)
 {
     td_hash_word(hasher, 2 * tensor->dtype + tensor->untyped);
@@ -107,8 +119,9 @@ static const char **keep_keywords(td_draft *d, const char **keywords, int count)
 
 static void keep_payload(td_draft *d, td_expr *e)
 {
-    if (e->kind == TD_EXPR_TEXT) {
+    if (e->kind == TD_EXPR_TEXT || e->kind == TD_EXPR_PROPERTY) {
         e->text = keep_text(d, e->text);
+        d->program->has_properties |= e->kind == TD_EXPR_PROPERTY;
     } else if (e->kind == TD_EXPR_TENSOR) {
         hash_tensor(&d->hasher, e->tensor);
     } else if (e->kind == TD_EXPR_CONFORM) {

@@ -33,6 +33,11 @@ td_program *td_draft_finish(td_draft *draft);
 /* The place, such as "nodes/3", that errors in what follows will name, now or at a call. */
 void td_draft_at(td_draft *draft, const char *place);
 
+/* Says that the draft is one node that has no place. Its errors are then at "inputs/0",
+ * "attrs/axis" and so on, or at the place that td_draft_move gave the argument. */
+void td_draft_single_op(td_draft *draft);
+void td_draft_move(td_draft *draft, td_term term, const char *place);
+
 td_term td_draft_none(td_draft *draft);
 td_term td_draft_bool(td_draft *draft, bool value);
 td_term td_draft_integer(td_draft *draft, int64_t value);

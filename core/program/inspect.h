@@ -25,8 +25,10 @@ const char *td_program_fallback(const td_program *program, size_t index);
 const td_dtype *td_program_declared_dtype(const td_program *program, const char *name);
 
 /* A copy with each call() replaced by the graph that it names, so that its free names include
- * theirs. A program with no call() comes back as a new reference. td_eval_new does this itself. */
-td_program *td_program_link(td_ctx *cx, td_program *program, const td_scope *scope);
+ * theirs, and with each `x.shape` read as a name or as a property, by what `scope` and `inputs`
+ * have. A program with neither comes back as a new reference. td_eval_new does this itself. */
+td_program *td_program_link(td_ctx *cx, td_program *program, const td_scope *scope,
+                            td_tensors inputs);
 
 /* Appends the program as Graphviz text. */
 void td_program_write_dot(const td_program *program, td_buffer *out);

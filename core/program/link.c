@@ -1,9 +1,11 @@
-/* Replacing each call() by the expressions of the graph that it names. */
+/* Replacing each call() by the expressions of the graph that it names, and each property by one of
+ * its readings. */
 #include <stdio.h>
 #include <string.h>
 
 #include "core/base/arith.h"
 #include "core/program/inspect.h"
+#include "core/program/property.h"
 #include "core/program/specialise.h"
 
 typedef struct linker {
@@ -21,6 +23,7 @@ typedef struct copier {
     td_term *copies; /* by id */
     TD_LIST(td_term) args;
     int first_scope;
+    bool *readings; /* optional; from td_choose_readings */
 } copier;
 
 static td_program *link_program(linker *l, td_program *program);
@@ -72,6 +75,7 @@ static copier start_copy(td_draft *d, const td_program *from)
 static void end_copy(copier *c)
 {
     td_free(c->copies);
+    td_free(c->readings);
     td_free(c->args.items);
 }
 
@@ -145,7 +149,8 @@ static void copy_names(const copier *c)
     for (size_t i = 0; i < from->outputs.count; i++)
         td_draft_output(c->draft, from->outputs.items[i]);
     for (size_t i = 0; i < from->frees.count; i++)
-        td_draft_bind(c->draft, from->free_names.items[i], from->frees.items[i].stored);
+        if (!c->readings || !c->readings[from->frees.items[i].expr->id])
+            td_draft_bind(c->draft, from->free_names.items[i], from->frees.items[i].stored);
     for (size_t i = 0; i < from->signature.count; i++)
         td_draft_declare(c->draft, from->signature.items[i]);
 }
@@ -192,7 +197,41 @@ static td_program *link_program(linker *l, td_program *program)
     return td_draft_finish(d);
 }
 
-td_program *td_program_link(td_ctx *cx, td_program *program, const td_scope *scope)
+static td_term copy_reading(copier *c, td_term e)
+{
+    bool flagged = c->readings[e->id];
+    if (e->kind == TD_EXPR_FREE)
+        return flagged ? NULL : td_draft_free_name(c->draft, c->from->free_names.items[e->integer]);
+    if (e->kind != TD_EXPR_PROPERTY)
+        return copy_expr(c, e);
+    td_term value = c->copies[e->args[flagged]->id];
+    value = flagged ? td_draft_property(c->draft, e->text, value) : value;
+    return e->named ? td_draft_mark_named(c->draft, value) : value;
+}
+
+td_program *td_program_settle(td_ctx *cx, const td_program *program, const td_scope *scope,
+                              td_tensors inputs)
+{
+    if (!program->has_properties)
+        return td_program_ref((td_program *)program);
+    td_draft *d = td_draft_new(cx);
+    if (!d)
+        return NULL;
+    copier c = start_copy(d, program);
+    d->program->scopes = program->scopes;
+    c.readings = td_choose_readings(cx, program, scope, inputs);
+    for (size_t id = 0; c.readings && id < program->exprs.count && !td_failed(cx); id++) {
+        move_to(d, program->exprs.items[id]->place);
+        c.copies[id] = copy_reading(&c, program->exprs.items[id]);
+    }
+    if (!td_failed(cx))
+        copy_names(&c);
+    end_copy(&c);
+    return td_draft_finish(d);
+}
+
+td_program *td_program_link(td_ctx *cx, td_program *program, const td_scope *scope,
+                            td_tensors inputs)
 {
     linker l = {.cx = cx, .scope = scope};
     td_program *linked = link_program(&l, program);
@@ -201,5 +240,9 @@ td_program *td_program_link(td_ctx *cx, td_program *program, const td_scope *sco
             td_program_unref(l.graphs.slots[i].pointer);
     td_map_fini(&l.graphs);
     td_arena_fini(&l.names);
-    return linked;
+    if (!linked || !linked->has_properties)
+        return linked;
+    td_program *settled = td_program_settle(cx, linked, scope, inputs);
+    td_program_unref(linked);
+    return settled;
 }

@@ -8,6 +8,7 @@
 #include "core/base/arith.h"
 #include "core/ops/list.h"
 #include "core/program/lexer.h"
+#include "core/program/property.h"
 
 typedef struct parser {
     td_draft *draft;
@@ -55,6 +56,9 @@ static const struct literal {
     {"None", {TD_EXPR_NONE, .integer = 0}},        {"pi", {TD_EXPR_NUMBER, .number = M_PI}},
     {"inf", {TD_EXPR_NUMBER, .number = INFINITY}}, {"nan", {TD_EXPR_NUMBER, .number = NAN}},
 };
+
+static const char whole_names[] =
+    "a statement assigns whole names; for a part, use set_slice or index_add";
 
 static td_term expression(parser *p);
 static td_term unary(parser *p);
@@ -241,15 +245,17 @@ static td_term primary(parser *p)
     if (looking_at(p, "(") || looking_at(p, "["))
         return bracketed(p, looking_at(p, "(") ? ")" : "]");
     if (looking_at(p, "=") && !p->advice)
-        p->advice = "in place of y += 1, write y = y + 1";
+        p->advice = whole_names;
     if (!at_name(p))
         return unexpected(p, "a value");
     token = take_name(p);
     if (accept(p, "("))
         return call(p, token, NULL);
     const td_expr *literal = find_literal(token);
-    return literal ? td_draft_add(at(p, token), *literal)
-                   : td_draft_name(at(p, token), text_of(p, token));
+    if (literal)
+        return td_draft_add(at(p, token), *literal);
+    return token.kind == TD_TOKEN_WORD ? td_draft_dotted_name(at(p, token), text_of(p, token))
+                                       : td_draft_name(at(p, token), text_of(p, token));
 }
 
 static td_term index_item(parser *p)
@@ -299,13 +305,14 @@ static td_term method_call(parser *p, td_token name, td_term receiver)
 static td_term after_dot(parser *p, td_term value)
 {
     if (p->lexer.token.kind != TD_TOKEN_WORD)
-        return unexpected(p, "T or a call after the dot");
+        return unexpected(p, "T, shape, size, ndim or a call after the dot");
     td_token name = take(p);
     if (accept(p, "("))
         return method_call(p, name, value);
-    if (td_token_is(&name, TD_TOKEN_WORD, "T"))
-        return td_draft_apply(at(p, name), &td_op_transpose, value, NULL);
-    return unexpected(p, "'(', since only .T needs none");
+    const td_op *op = td_token_is(&name, TD_TOKEN_WORD, "T") ? &td_op_transpose
+                                                             : td_property_op(text_of(p, name));
+    return op ? td_draft_apply(at(p, name), op, value, NULL)
+              : unexpected(p, "'(', since only .T, .shape, .size and .ndim need none");
 }
 
 /* ---- Operators ---- */
@@ -395,24 +402,98 @@ static bool skip_breaks(parser *p)
     return p->lexer.token.kind != TD_TOKEN_END && !failed(p);
 }
 
-static void statement(parser *p)
+static const char *target_name(parser *p, td_token name)
 {
-    td_token first = p->lexer.token, name;
-    bool named = take_label(p, &name);
-    p->advice = advice_on(p->lexer.token);
-    if (named && find_literal(name))
+    if (find_literal(name))
         td_draft_reject(at(p, name), TD_SYNTAX_ERROR,
                         "%s is a literal; to use it as a name, put it in back-quotes",
                         text_of(p, name));
-    td_term value = expression(p);
-    if (!named && !p->advice && (looking_at(p, "=") || looking_at(p, ",")))
-        p->advice = "a statement assigns one whole name; for a part, use set_slice or index_add";
+    return text_of(p, name);
+}
+
+/* The left side of an assignment: `a =`, `a, b =` or `a +=`. */
+typedef struct target {
+    TD_LIST(const char *) names;
+    bool unpacks;
+    const td_op *op; /* of += and the like */
+    td_token symbol;
+} target;
+
+static const td_op *take_update(parser *p)
+{
+    const struct infix *infix = find_infix(p);
+    if (infix && infix->precedence == COMPARISON)
+        return NULL;
+    if (infix)
+        take(p);
+    return infix ? infix->op : accept(p, "**") || accept(p, "^") ? &td_op_pow : NULL;
+}
+
+/* Takes nothing, and leaves no names, if the statement is a bare expression. */
+static target take_target(parser *p)
+{
+    td_lexer before = p->lexer;
+    target t = {0};
+    size_t count = 0;
+    for (bool more = at_name(p); more; more = accept(p, ",") && at_name(p), count++) {
+        take_name(p);
+        t.unpacks |= looking_at(p, ",");
+    }
+    t.symbol = p->lexer.token;
+    t.op = count && !t.unpacks ? take_update(p) : NULL;
+    bool assigns = count && accept(p, "=");
+    td_lexer after = p->lexer;
+    p->lexer = before;
+    for (size_t i = 0; assigns && i < count; i++, accept(p, ","))
+        (void)TD_PUSH(p->draft->cx, &t.names, target_name(p, take_name(p)));
+    p->lexer = assigns ? after : before;
+    return assigns ? t : (target){0};
+}
+
+/* The right side of `a, b = ...`, whose commas need no brackets. */
+static td_term expressions(parser *p)
+{
+    td_token first = p->lexer.token;
+    terms items = {0};
+    td_term item;
+    do
+        item = expression(p);
+    while (TD_PUSH(p->draft->cx, &items, item) && accept(p, ","));
+    item = items.count > 1 ? td_draft_list(at(p, first), items.items, items.count) : item;
+    td_free(items.items);
+    return item;
+}
+
+static td_term right_side(parser *p, td_token first, const target *t)
+{
+    if (t->unpacks)
+        return expressions(p);
+    if (!t->names.count || !t->op)
+        return expression(p);
+    td_term old = td_draft_name(at(p, first), t->names.items[0]), change = expression(p);
+    return td_draft_apply(at(p, t->symbol), t->op, old, change);
+}
+
+static void statement(parser *p)
+{
+    td_token first = p->lexer.token;
+    target t = take_target(p);
+    p->advice = advice_on(p->lexer.token);
+    td_term value = right_side(p, first, &t);
+    if (!t.names.count && !p->advice && looking_at(p, "="))
+        p->advice = whole_names;
+    if (!p->advice && looking_at(p, ","))
+        p->advice = "for several results, name each and list them in the call's outputs";
     if (p->lexer.token.kind > TD_TOKEN_BREAK)
         unexpected(p, "an operator or the end of the statement");
-    if (!named && skip_breaks(p))
+    if (!t.names.count && skip_breaks(p))
         td_draft_reject(at(p, first), TD_SYNTAX_ERROR,
                         "only the last statement may be a bare expression; write name = ...");
-    td_draft_assign(at(p, first), named ? text_of(p, name) : "out", value);
+    if (t.unpacks)
+        td_draft_unpack(at(p, first), t.names.items, t.names.count, value);
+    else
+        td_draft_assign(at(p, first), t.names.count ? t.names.items[0] : "out", value);
+    td_free(t.names.items);
 }
 
 void td_draft_parse(td_draft *draft, const char *text, size_t length)

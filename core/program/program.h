@@ -22,12 +22,13 @@ typedef enum td_expr_kind {
 
     /* Nodes. */
     TD_EXPR_FREE,
-    TD_EXPR_APPLY,   /* the op's inputs, then its attributes */
-    TD_EXPR_INDEX,   /* the value, then the items between its brackets */
-    TD_EXPR_GRAD,    /* y, x */
-    TD_EXPR_CALL,    /* by keyword; gone after linking */
-    TD_EXPR_FOREIGN, /* one result of a td_foreign_op: its inputs, then literals by keyword */
-    TD_EXPR_CONFORM  /* a called graph's input, held to its signature */
+    TD_EXPR_APPLY,    /* the op's inputs, then its attributes */
+    TD_EXPR_INDEX,    /* the value, then the items between its brackets */
+    TD_EXPR_GRAD,     /* y, x */
+    TD_EXPR_CALL,     /* by keyword; gone after linking */
+    TD_EXPR_PROPERTY, /* the free name "x.shape", then x; gone after linking */
+    TD_EXPR_FOREIGN,  /* one result of a td_foreign_op: its inputs, then literals by keyword */
+    TD_EXPR_CONFORM   /* a called graph's input, held to its signature */
 } td_expr_kind;
 
 /* An operator of another format, which that format's reader writes out in our ops. */
@@ -90,8 +91,9 @@ struct td_program {
     const char *last_name; /* that was assigned; linking does not keep it */
     int nodes;
     int scopes, call_depth;
-    bool has_calls;
-    td_digest digest; /* of all of the above */
+    bool has_calls, has_properties;
+    bool is_single_op; /* see td_draft_single_op */
+    td_digest digest;  /* of all of the above */
 };
 
 struct td_draft {
@@ -117,7 +119,9 @@ td_term td_draft_free_name(td_draft *draft, const char *name);
 td_term td_draft_mark_named(td_draft *draft, td_term value);
 /* `name(args)` as a program's text has it, where `name` is an op, `grad` or `call`. */
 td_term td_draft_call(td_draft *draft, const char *name, const td_argument *args, size_t count);
-/* An op with no attributes given. */
+/* Gives each name one of the `count` items of `value`. */
+void td_draft_unpack(td_draft *draft, const char *const *names, size_t count, td_term value);
+/* An op with its first two arguments, of which `y` may be NULL. */
 td_term td_draft_apply(td_draft *draft, const td_op *op, td_term x, td_term y);
 /* Records an error at the draft's place, and returns a stand-in. */
 td_term td_draft_reject(td_draft *draft, td_code code, const char *format, ...) TD_PRINTF(3);

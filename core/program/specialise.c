@@ -4,6 +4,7 @@
 #include "core/base/runtime.h"
 #include "core/ops/apply.h"
 #include "core/ops/formula.h"
+#include "core/program/blame.h"
 #include "core/program/idiom.h"
 
 /* The node limit is there for grad(), which can double a graph on every line. What an op takes to
@@ -68,6 +69,15 @@ td_val td_value_of(td_specialiser *s, td_term e)
     return s->values[e->id];
 }
 
+static td_val apply_single(td_builder *b, td_term e, td_args args)
+{
+    b->place = td_place_of_inputs(e, true);
+    td_val y = td_apply(b, args);
+    td_blame_attribute(b->cx, e);
+    b->place = td_place_of_inputs(e, false);
+    return y;
+}
+
 static td_val apply(td_specialiser *s, td_term e)
 {
     const td_signature *signature = &e->op->signature;
@@ -80,8 +90,10 @@ static td_val apply(td_specialiser *s, td_term e)
     for (int i = 0; i < e->count - inputs && !td_broken(s->b); i++) {
         sources[i] = td_read_attr(s, &signature->attrs[i], e->args[inputs + i], &args.attr[i]);
         td_error_prefix(s->b->cx, "%s: %s: ", signature->name, signature->attrs[i].name);
+        if (s->program->is_single_op)
+            td_blame_slot(s->b->cx, signature, inputs + i, e->args[inputs + i]);
     }
-    td_val y = td_apply(s->b, args);
+    td_val y = s->program->is_single_op ? apply_single(s->b, e, args) : td_apply(s->b, args);
     for (int i = 0; i < TD_MAX_ATTRS; i++)
         y = sources[i] ? td_frozen(s->b, y, sources[i]) : y;
     return y;

@@ -145,7 +145,8 @@ static void put_ports(td_buffer *out, const char *key, const ports *list)
 
 void td_oip_put_metadata(td_buffer *out, const td_oip_model *model, const td_scope *scope)
 {
-    survey s = {out->cx, scope, .linked = td_program_link(out->cx, model->graph, scope)};
+    survey s = {out->cx, scope,
+                .linked = td_program_link(out->cx, model->graph, scope, (td_tensors){0})};
     if (!s.linked)
         return;
     list_inputs(&s);

@@ -1,6 +1,7 @@
 /* From JSON's inputs and attributes to a draft's terms. */
 #include "proto/native/node.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "proto/json/tensor.h"
@@ -156,6 +157,23 @@ static td_argument *read_attributes(td_ctx *cx, td_arena *arena, td_draft *draft
     return attrs;
 }
 
+/* The path of one of the op's own inputs follows from its slot, and that of any other does not. */
+static void place_arguments(td_draft *draft, const td_node *node, const td_term *inputs,
+                            const td_argument *attrs, size_t attr_count)
+{
+    char path[80];
+    td_draft_single_op(draft);
+    for (size_t i = (size_t)td_input_count(node->signature);
+         !node->signature->variadic && i < node->inputs.count; i++) {
+        snprintf(path, sizeof path, "inputs/%zu", i);
+        td_draft_move(draft, inputs[i], path);
+    }
+    for (size_t i = 0; i < attr_count; i++) {
+        snprintf(path, sizeof path, "attrs/%.64s", attrs[i].keyword);
+        td_draft_move(draft, attrs[i].value, path);
+    }
+}
+
 td_term td_node_read(td_ctx *cx, td_arena *arena, td_draft *draft, const td_node *node)
 {
     size_t attr_count;
@@ -164,5 +182,7 @@ td_term td_node_read(td_ctx *cx, td_arena *arena, td_draft *draft, const td_node
     if (!inputs || !read_inputs(cx, draft, node, inputs) ||
         !(attrs = read_attributes(cx, arena, draft, node, &attr_count)))
         return NULL;
+    if (node->is_body)
+        place_arguments(draft, node, inputs, attrs, attr_count);
     return td_draft_node(draft, node->op, inputs, node->inputs.count, attrs, attr_count);
 }

@@ -14,6 +14,7 @@ typedef struct td_node {
     /* Gives the term of an input that is a tensor, a name, or not given. */
     td_term (*operand)(void *arg, size_t index, td_json value);
     void *arg;
+    bool is_body; /* so each argument's place is its path */
 } td_node;
 
 /* Errors in the JSON get a place under "inputs" or "attrs". Then the result is NULL, and otherwise

@@ -49,7 +49,8 @@ static bool list_inputs(td_reader *r, td_json_list *inputs)
 
 static td_program *compile_op(td_reader *r, const char *op, const td_signature *signature)
 {
-    td_node node = {op, signature, .attrs = r->fields[ATTRS], .operand = read_operand, .arg = r};
+    td_node node = {op,       signature,      .attrs = r->fields[ATTRS], .operand = read_operand,
+                    .arg = r, .is_body = true};
     if (!list_inputs(r, &node.inputs) || !td_reader_reserve_references(r, node.inputs.count) ||
         !td_reader_reserve_group(r, &r->request->call.inputs, node.inputs.count) ||
         !(r->draft = td_draft_new(r->cx)))

@@ -9,6 +9,16 @@
 #include "server/handlers/onnx.h"
 #include "server/store/graph_format.h"
 
+static bool find_tensors(td_ctx *cx, void *snap, td_names names, td_tensor **tensors)
+{
+    (void)cx;
+    for (size_t i = 0; i < names.count; i++) {
+        const item *it = snapshot_find(snap, SHELF_TENSORS, names.items[i]);
+        tensors[i] = it && it->tensor ? td_tensor_ref(it->tensor) : NULL;
+    }
+    return true;
+}
+
 static td_program *find_graph(void *snap, const char *name)
 {
     const item *it = snapshot_find(snap, SHELF_GRAPHS, name);
@@ -21,7 +31,9 @@ static void put_graph(td_buffer *out, const item *it, snapshot *snap, bool whole
     td_ctx *cx = out->cx;
     if (td_failed(cx))
         return;
-    td_program *linked = td_program_link(cx, it->program, &(td_scope){snap, .graph = find_graph});
+    td_program *linked = td_program_link(
+        cx, it->program, &(td_scope){snap, .pin = find_tensors, .graph = find_graph},
+        (td_tensors){0});
     if (td_code_status(cx->error.code) < td_code_status(TD_CANCELLED))
         td_ctx_clear(cx);
     td_buffer described = {.cx = cx};

@@ -337,7 +337,6 @@ def test_type_errors(typed, program, words):
 
 def test_a_habit_from_python_is_shown_what_to_write(api):
     for program, code, words in (
-        ("len(x)", "unknown_op", "size(x, 0)"),
         ("x.detach()", "unknown_op", "stop_gradient"),
         ("inv(x)", "unknown_op", "in the client"),
         ("mse_loss(x, x)", "unknown_op", '"mse"'),
@@ -345,7 +344,8 @@ def test_a_habit_from_python_is_shown_what_to_write(api):
         ("for i in x: i", "syntax_error", "no loops"),
         ("y = x if x else 0", "syntax_error", "where("),
         ("x[0] = 1", "syntax_error", "set_slice"),
-        ("x += 1", "syntax_error", "y = y + 1"),
+        ("x[0] += 1", "syntax_error", "index_add"),
+        ("x, 2 * x", "syntax_error", "outputs"),
         ("np.sum(1)", "unknown_name", "no modules"),
         ("np.pi", "unknown_name", "no modules"),
         ("cast(1, float32)", "unknown_name", "in quotes"),
@@ -359,7 +359,8 @@ def test_a_wrong_argument_is_shown_the_right_ones(api):
     for program, words in {
         "round(1.5, 1)": "too many arguments for (x) program",
         "np.exp(np.sin(1))": 'there are no modules, so leave out "np.": sin: too many',
-        "reshape([1, 2], 2, 1)": "(x; shape); a shape, axes or tensors go in one list",
+        "reshape([1, 2], [2], 1)": "(x; shape); a shape, axes or tensors go in one list",
+        "eye(2).transpose(0, 1)": "swapaxes(x, 0, 1)",
         "std([1, 2], correction=1)": '"correction" in (x; axis, keepdims, ddof)',
     }.items():
         attempt(api, program).fails(422, "bad_attribute", words)
@@ -376,9 +377,3 @@ def test_an_alias_reads_as_its_attribute_does(api, keyword):
     for axis in 0, [0], "0":
         assert_array_equal(api.op("sum", [[1, 2], [3, 4]], **{keyword: axis}), [4, 6])
         assert_array_equal(api.op("cumsum", [[1], [3]], **{keyword: axis}), [[1], [4]])
-
-
-def test_a_property_is_pointed_to_its_call(api):
-    reply = attempt(api, "reshape(x, [x.shape[0], -1])", inputs={"x": [1, 2]})
-    reply.fails(422, "unknown_name", "write x.shape()")
-    assert api.run("x.shape()[0]", x=[1, 2]) == 2

@@ -86,6 +86,8 @@ case("one_hot(a, 7, 'int64')", lambda a: F.one_hot(a, 7), index("ij", "7"))
 case("shape(a)", lambda a: torch.tensor(a.shape), "ijk")
 case("size(a)", lambda a: torch.tensor(a.numel()), "ijk")
 case("size(a, -2)", lambda a: torch.tensor(a.size(-2)), "ijk")
+case("ndim(a)", lambda a: torch.tensor(a.ndim), "ijk")
+case("len(a)", lambda a: torch.tensor(len(a)), "ijk")
 case(
     "unravel_index(a, [2, 3, 4])",
     lambda a: torch.stack(torch.unravel_index(a, (2, 3, 4)), -1),
