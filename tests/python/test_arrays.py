@@ -49,6 +49,24 @@ def test_every_way_in_and_out(client, api, layout):
     assert back.flags.writeable and back.flags.aligned
 
 
+def test_an_op_of_several_tensors_takes_them_in_a_list_or_apart(client):
+    a, b = np.ones((2, 2), np.float32), np.eye(2, dtype=np.float32)
+    client.tensors["b"] = b
+    assert {name for name, op in client.ops().items() if op["variadic"]} == {
+        "concat",
+        "stack",
+        "einsum",
+    }
+    assert_same(client.op("concat", [a, b]), np.concatenate([a, b]))
+    assert_same(client.op("concatenate", (a, "b"), 1), np.concatenate([a, b], 1))
+    assert_same(client.op("stack", a, b, axis=-1), np.stack([a, b], -1))
+    assert_same(client.op("einsum", [a, b], equation="ij,jk"), a @ b)
+    assert client.op("concat", [[1, 2], [3]]).tolist() == [1, 2, 3]
+    assert client.op("concat", [1, 2], [3]).tolist() == [1, 2, 3]
+    assert client.op("concat", [[1]], [[2]]).tolist() == [[1], [2]]
+    assert client.op("einsum", [[1, 2], [3, 4]], equation="ii") == 5
+
+
 def test_python_numbers_are_untyped_and_numpy_numbers_are_not(client):
     def dtype_with(y):
         inputs = {"x": np.ones(2, np.float16), "y": y}

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec, TypeVar, overload
+from collections.abc import Callable, Sequence
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast, overload
 
 from ._graph import Graph, Source, definition_of
 from ._graphs import Graphs
@@ -17,11 +17,22 @@ from ._wire import Array, Tensor
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_JOINS = {"concat", "concatenate", "stack"}
+
 
 def _setting(given: str | None, variable: str) -> str:
     if not isinstance(given, str | None):
         raise TypeError(f"text is needed, as {variable} would hold, not {type(given).__name__}")
     return (os.environ.get(variable, "") if given is None else given).strip()
+
+
+def _is_list_of_operands(op: str, first: object, attrs: dict[str, Any]) -> bool:
+    """Whether an op's first argument holds its tensors, as in NumPy's concatenate([a, b])."""
+    if not isinstance(first, list | tuple) or any(isinstance(x, int | float) for x in first):
+        return False
+    if op == "einsum":  # whose only operand may be a nested list
+        return "," in str(attrs.get("equation"))
+    return op in _JOINS
 
 
 def _on_program(
@@ -121,6 +132,12 @@ class Client:
 
     def _op(self, name: str, inputs: tuple[Tensor | None, ...], attrs: dict[str, Any]) -> Call:
         keys = {key: attrs.pop(key, None) for key in ("store", "timeout_ms", "training")}
+        if inputs and _is_list_of_operands(name, inputs[0], attrs):
+            operands, *rest = inputs
+            if len(rest) == 1 and isinstance(rest[0], int) and name in _JOINS:
+                attrs = {"axis": rest.pop(), **attrs}
+            if not rest:
+                inputs = tuple(cast(Sequence[Tensor], operands))
         keys |= {"inputs": inputs, "attrs": attrs}
         return Call(self._transport, route("ops", name), None, keys)
 
