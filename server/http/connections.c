@@ -94,8 +94,8 @@ static void say_too_slow(const peer *c)
         snprintf(problem, sizeof problem,
                  "the body came slower than the limit of %d bytes a second over %d seconds",
                  SLOWEST_BYTES_PER_SECOND, SLOWEST_OVER_SECONDS);
-    int size = snprintf(body, sizeof body, "{\"error\":{\"code\":\"too_slow\",\"message\":\"%s\"}}",
-                        problem);
+    int size = snprintf(body, sizeof body,
+                        "{\"error\":{\"code\":\"too_slow\",\"message\":\"%s\"}}\n", problem);
     size = snprintf(reply, sizeof reply,
                     "HTTP/1.1 408 Request Timeout\r\nConnection: close\r\n"
                     "Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s",

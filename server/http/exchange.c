@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "core/base/arith.h"
+#include "proto/format/format.h"
 #include "server/http/upload.h"
 #include "server/report/visit.h"
 #include "server/router/router.h"
@@ -90,19 +91,28 @@ static enum MHD_Result send_no_memory(exchange *x)
     return queue(x, td_code_status(TD_OVERLOADED), TD_OVERLOADED, response);
 }
 
-/* The response borrows the payload, which lives until the exchange is completed. */
+/* The response borrows the payload, which lives until the exchange is completed. JSON gets a last
+ * newline, for terminals: here, since a reply that is kept may go inside a job's. */
 static struct MHD_Response *response_of(request *rq)
 {
     const td_payload *payload = &rq->reply.payload;
-    if (!payload->splices.count)
-        return borrow(payload->text.data, payload->text.size);
+    const td_buffer *text = &payload->text;
+    size_t newlines = td_text_is(td_text_whole(rq->reply.media_type), td_format_json.media_type);
+    if (!payload->splices.count && text->size + newlines <= text->capacity) {
+        if (newlines)
+            text->data[text->size] = '\n';
+        return borrow(text->data, text->size + newlines);
+    }
     size_t count = td_payload_segment_count(payload);
-    struct MHD_IoVec *parts = TD_NEW(&rq->cx, &rq->arena, struct MHD_IoVec, count);
-    for (size_t i = 0; parts && i < count; i++) {
+    struct MHD_IoVec *parts = TD_NEW(&rq->cx, &rq->arena, struct MHD_IoVec, count + 1);
+    if (!parts)
+        return NULL;
+    for (size_t i = 0; i < count; i++) {
         td_segment segment = td_payload_segment(payload, i);
         parts[i] = (struct MHD_IoVec){segment.data, segment.size};
     }
-    return parts ? MHD_create_response_from_iovec(parts, (unsigned)count, NULL, NULL) : NULL;
+    parts[count] = (struct MHD_IoVec){"\n", newlines};
+    return MHD_create_response_from_iovec(parts, (unsigned)count + 1, NULL, NULL);
 }
 
 static enum MHD_Result send_reply(exchange *x)

@@ -18,10 +18,10 @@ static const struct {
     const char *no_memory;
 } protocols[] = {
     [PROTOCOL_NATIVE] = {put_native_error,
-                         "{\"error\":{\"code\":\"overloaded\",\"message\":" NO_MEMORY "}}"},
+                         "{\"error\":{\"code\":\"overloaded\",\"message\":" NO_MEMORY "}}\n"},
     [PROTOCOL_UMBRIDGE] = {td_um_put_error,
-                           "{\"error\":{\"type\":\"overloaded\",\"message\":" NO_MEMORY "}}"},
-    [PROTOCOL_OIP] = {td_oip_put_error, "{\"error\":" NO_MEMORY "}"},
+                           "{\"error\":{\"type\":\"overloaded\",\"message\":" NO_MEMORY "}}\n"},
+    [PROTOCOL_OIP] = {td_oip_put_error, "{\"error\":" NO_MEMORY "}\n"},
 };
 
 int protocol_put_error(protocol p, td_buffer *out, const td_error *error)

@@ -65,6 +65,16 @@ def test_a_refusal_keeps_the_connection(api):
     assert api.connection.sock is sock
 
 
+def test_json_ends_in_one_newline_and_files_do_not(api):
+    api.store("x", np.ones(100_000))
+    job = api.post("/v1/run", {"program": "x"}, {"Prefer": "respond-async"}).json()["id"]
+    jobs = f"/v1/jobs/{job}?wait=60", f"/v1/jobs/{job}/result"
+    for path in "/healthz", "/v1/tensors/x", "/v1/tensors/y", "/v2/models/y", "/Info", *jobs:
+        body = api.get(path).body
+        assert body.endswith(b"}\n") and body.count(b"\n") == 1, path
+    assert len(api.get("/v1/tensors/x?format=raw").body) == 800_000
+
+
 def test_head(api):
     api.store("x", np.ones(100_000))
     for path in "/v1/tensors/x", "/v1/tensors/x?format=npy", "/v1/tensors/y":

@@ -102,7 +102,7 @@ def test_umbridge_operations(api):
 
 def test_non_finite_numbers_are_bare_words(api):
     reply = api.post("/Evaluate", {"name": "log", "input": [[0, -1, math.inf]]})
-    assert reply.body == b'{"output":[[-Infinity,NaN,Infinity]]}'
+    assert reply.body == b'{"output":[[-Infinity,NaN,Infinity]]}\n'
     reply = api.post("/v2/models/same/infer", {"inputs": [tensor(shape=[], data=[math.nan])]})
     assert b'"data":[NaN]' in reply.body
 

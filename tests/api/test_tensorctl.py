@@ -37,6 +37,14 @@ def far(api, proxy, tmp_path):
     return Ctl(proxy.server_port, tmp_path, TENSORD_WORKSPACE=api.workspace)
 
 
+@pytest.fixture(autouse=True)
+def classic_notation():
+    """From 2.3 on, NumPy turns to exponents sooner for float16 and float32."""
+    newer = np.lib.NumpyVersion(np.__version__) >= "2.3.0"
+    with np.printoptions(legacy="2.2" if newer else False):
+        yield
+
+
 def samples(rng):
     for dtype in ("float16", "float32", "float64"):
         for shape in ((), (3,), (30,), (2, 3, 9), (1001,), (7, 2, 80)):

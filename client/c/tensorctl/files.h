@@ -50,7 +50,7 @@ typedef struct output {
     const char *format; /* NULL if the reply is to be printed for people instead */
     FILE *stream;
     const char *target; /* what the unfinished file will replace, if there is one */
-    bool to_terminal;
+    bool to_terminal, ends_in_newline;
     td_buffer held; /* text for a terminal, to be made harmless */
 } output;
 

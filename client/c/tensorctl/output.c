@@ -83,6 +83,8 @@ status output_open(invocation *in, const char *path, const char *fallback_format
 static bool write_piece(void *arg, const void *bytes, size_t size)
 {
     output *out = arg;
+    if (size)
+        out->ends_in_newline = ((const char *)bytes)[size - 1] == '\n';
     if (out->to_terminal)
         td_buffer_add(&out->held, bytes, size);
     else if (fwrite(bytes, 1, size, out->stream) != size)
@@ -115,7 +117,7 @@ static bool finish(output *out)
 {
     if (out->held.size)
         show_lines(out->stream, out->held.data, out->held.size);
-    if (strcmp(out->format, "json") == 0)
+    if (strcmp(out->format, "json") == 0 && !out->ends_in_newline)
         fputc('\n', out->stream);
     return fflush(out->stream) == 0 && (!out->target || (fsync(fileno(out->stream)) == 0 &&
                                                          rename(unfinished, out->target) == 0));

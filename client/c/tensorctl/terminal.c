@@ -80,11 +80,13 @@ int shown_width(const char *text, size_t size)
 
 void print_json(const char *json)
 {
+    size_t size = strlen(json);
+    size -= size && json[size - 1] == '\n';
     progress_clear();
     if (isatty(STDOUT_FILENO))
-        show(stdout, json);
+        show_lines(stdout, json, size);
     else
-        fputs(json, stdout);
+        fwrite(json, 1, size, stdout);
     putchar('\n');
 }
 
