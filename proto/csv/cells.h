@@ -47,6 +47,18 @@ typedef enum td_csv_kind {
 td_csv_kind td_csv_kind_of(td_text text);
 /* `decimal` is '.' or ','. The other mark, a space or an apostrophe may group thousands. */
 bool td_csv_is_number(td_text text, char decimal);
+
+/* How a spreadsheet's format has dressed a number. Zeroed is not at all, or no number. */
+typedef struct td_csv_dress {
+    const char *currency; /* its sign in UTF-8, at one address however it was encoded */
+    bool percent, parentheses;
+} td_csv_dress;
+
+td_csv_dress td_csv_dress_of(td_text text);
+bool td_csv_is_dressed(td_text text);
+/* What a cell that is no number seems to be, as "it looks like a date"; or NULL. */
+const char *td_csv_diagnose(td_text text);
+
 /* False if it is not a number, or the dtype cannot hold it. */
 bool td_csv_read_number(td_text text, char decimal, td_dtype dtype, void *to);
 

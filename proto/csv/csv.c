@@ -1,4 +1,5 @@
 /* CSV as a format: its options, and the stages of reading in their order. */
+#include <inttypes.h>
 #include <strings.h>
 
 #include "core/base/arith.h"
@@ -118,6 +119,32 @@ static void write_notes(td_csv_table *t, td_bundle *out)
         out->notes = td_arena_text(t->cx, &out->arena, t->notes.data, t->notes.size);
 }
 
+/* ---- A body of one line, which may be a file that has lost its line ends ---- */
+
+/* Where two rows meet, their cells run together into one. So it is safe if no cell but the outer
+ * two has room for two numbers, and no row can start or end with an empty cell or a blank. */
+static bool may_be_several_rows(const td_csv_table *t)
+{
+    td_csv_cursor cursor = t->start;
+    bool first = true, doubtful = t->missing_is_nan || cursor.delimiter == ' ';
+    do {
+        size_t size = td_text_size(td_csv_next(&cursor).text);
+        doubtful |= !size || (size > 1 && first != cursor.in_row);
+        first = false;
+    } while (cursor.in_row);
+    return doubtful;
+}
+
+static bool check_one_line(const td_csv_table *t, const td_hint *hint)
+{
+    if (!hint->may_have_lost_line_ends || hint->has_shape || !may_be_several_rows(t))
+        return true;
+    return td_fail(t->cx, TD_BAD_FILE,
+                   "it may be several rows run together; if it is one row, end it with a newline, "
+                   "or give shape=%s%" PRId64,
+                   hint->csv.column ? "" : "1,", t->chosen);
+}
+
 static bool read_csv(td_ctx *cx, td_body *body, td_arity arity, const td_hint *hint, td_bundle *out)
 {
     (void)arity;
@@ -125,7 +152,8 @@ static bool read_csv(td_ctx *cx, td_body *body, td_arity arity, const td_hint *h
     td_put_key(&t.notes, "skipped");
     td_put_open(&t.notes, '[');
     if (open_text(&t, body, &hint->csv) && (t.start.delimiter || td_csv_find_delimiter(&t)) &&
-        td_csv_find_layout(&t) && td_csv_choose_columns(&t, &hint->csv)) {
+        td_csv_find_layout(&t) && td_csv_choose_columns(&t, &hint->csv) &&
+        check_one_line(&t, hint)) {
         td_tensor *tensor = td_csv_read_data(&t, hint->has_dtype ? hint->dtype : TD_FLOAT64,
                                              hint->csv.column != NULL);
         if (tensor && td_bundle_add(cx, out, (td_entry){.tensor = tensor}))
@@ -134,6 +162,9 @@ static bool read_csv(td_ctx *cx, td_body *body, td_arity arity, const td_hint *h
     td_free(t.notes.data);
     td_free(t.sample.items);
     td_arena_fini(&t.arena);
+    if (td_code_status(cx->error.code) == td_code_status(TD_BAD_FILE) && t.sample.count &&
+        hint->may_have_lost_line_ends)
+        td_error_prefix(cx, TD_LOST_LINE_ENDS);
     td_error_prefix(cx, "csv: ");
     return !td_failed(cx);
 }

@@ -57,6 +57,9 @@ static void weigh_marks(td_csv_table *t, census *c, site at)
     if (!has_comma && !td_text_has(at.text, '.'))
         return;
     bool with_point = td_csv_is_number(at.text, '.'), with_comma = td_csv_is_number(at.text, ',');
+    /* Those who put a dollar sign first, and no semicolons between, group with commas. */
+    with_comma &=
+        !has_comma || !with_point || t->data.delimiter == ';' || !td_text_has(at.text, '$');
     if (with_point != with_comma)
         t->decimal = with_point ? '.' : ',';
     else if (with_point && !c->doubtful[has_comma].row)
@@ -178,13 +181,40 @@ static bool count_row(td_csv_table *t, td_csv_cursor *cursor, census *c)
             refuse_length(t, cursor->row, cells < t->width ? cells : extent));
 }
 
+/* A column has one currency, and one way to be negative: beside minus signs, parentheses hold
+ * something else, such as standard errors. */
+static bool check_dress(td_csv_table *t, site at)
+{
+    td_csv_column *column = &t->columns[at.column];
+    bool minus = *at.text.at == '-';
+    td_csv_dress dress = td_csv_dress_of((td_text){at.text.at + minus, at.text.end});
+    if (dress.currency && column->currency && dress.currency != column->currency)
+        return refuse(t, TD_BAD_FILE, at, "is in another currency than the cells above it");
+    column->currency = dress.currency ? dress.currency : column->currency;
+    column->has_minus |= minus;
+    column->has_parentheses |= dress.parentheses && !dress.currency;
+    return !column->has_minus || !column->has_parentheses ||
+           refuse(t, TD_BAD_FILE, at,
+                  "is in a column with both minus signs and parentheses, so those may not mean a "
+                  "negative number; save it with one or the other");
+}
+
+static bool refuse_text(td_csv_table *t, site at)
+{
+    const char *cause = td_csv_diagnose(at.text);
+    char fault[160];
+    snprintf(fault, sizeof fault, "is not a number%s%s; columns= or skip= can leave it out",
+             cause ? ": " : "", cause ? cause : "");
+    return refuse(t, TD_BAD_FILE, at, fault);
+}
+
 static bool read_cell(td_csv_table *t, site at, td_dtype dtype, void *to)
 {
     if (td_csv_read_number(at.text, t->decimal, dtype, to))
-        return true;
+        return check_dress(t, at);
     td_csv_kind kind = td_csv_kind_of(at.text);
     if (kind == TD_CSV_TEXT)
-        return refuse(t, TD_BAD_FILE, at, "is not a number; columns= or skip= can leave it out");
+        return refuse_text(t, at);
     if (kind != TD_CSV_NUMBER && !t->missing_is_nan)
         return refuse(t, TD_BAD_FILE, at, "is a missing value; missing=nan lets it in");
     if (kind != TD_CSV_NUMBER && td_is_float(dtype)) {

@@ -18,9 +18,26 @@ static td_csv_row outline(td_csv_cursor *cursor)
         row.numbers += kind == TD_CSV_NUMBER;
         row.values += kind == TD_CSV_NUMBER || kind == TD_CSV_MISSING;
         row.texts += kind == TD_CSV_TEXT;
+        row.dressed += kind == TD_CSV_NUMBER && td_csv_is_dressed(text);
         row.number_bytes += kind == TD_CSV_NUMBER ? (int64_t)td_text_size(text) : 0;
     } while (cursor->in_row);
     return row;
+}
+
+static void find_dressed_names(td_csv_sample *sample)
+{
+    td_csv_row *row = NULL, *end = sample->items + sample->count;
+    for (td_csv_row *next = sample->items; next < end; next++) {
+        if (next->dressed && row)
+            return;
+        row = next->dressed ? next : row;
+    }
+    if (!row || row + 1 == end || !row[1].numbers)
+        return;
+    row->dressed_names = true;
+    row->numbers -= row->dressed;
+    row->values -= row->dressed;
+    row->texts += row->dressed;
 }
 
 bool td_csv_take_sample(td_csv_cursor from, td_csv_sample *sample)
@@ -33,6 +50,8 @@ bool td_csv_take_sample(td_csv_cursor from, td_csv_sample *sample)
         if (row.extent && !TD_PUSH(from.cx, sample, row))
             return false;
     }
+    if (sample->count)
+        find_dressed_names(sample);
     return !td_failed(from.cx);
 }
 
@@ -80,10 +99,11 @@ static td_text line_of(const td_csv_row *row)
 
 /* The sample, read as one column, beside the best way to split it. */
 typedef struct column_view {
-    int64_t whole;  /* numbers that the delimiter leaves in one piece */
-    int64_t split;  /* numbers that it would split, such as 1,5 */
-    int64_t others; /* rows that are not numbers, below the first that it finds one in */
-    bool named;     /* a single word is right above the numbers */
+    int64_t whole;   /* numbers that the delimiter leaves in one piece */
+    int64_t split;   /* numbers that it would split, such as 1,5 */
+    int64_t others;  /* rows that are not numbers, below the first that it finds one in */
+    int64_t dressed; /* of the whole and the split, such as 5 % */
+    bool named;      /* a single word is right above the numbers */
 } column_view;
 
 static column_view view_as_column(td_csv_table *t, score best)
@@ -102,6 +122,7 @@ static column_view view_as_column(td_csv_table *t, score best)
                          !td_text_has(line_of(row - 1), best.delimiter);
         td_csv_cursor cursor = row->start;
         td_csv_cell cell = td_csv_next(&cursor);
+        view.dressed += row->dressed;
         *(!cell.quoted && td_text_has(cell.text, best.delimiter) ? &view.split : &view.whole) += 1;
     }
     return view;
@@ -112,11 +133,13 @@ static bool settle(td_csv_table *t, score best)
 {
     column_view view = view_as_column(t, best);
     bool is_column = view.whole > best.number_rows && !view.split;
-    if (view.split && !view.others && best.delimiter == ' ')
+    if (best.delimiter == ' ' && view.dressed && !view.others) {
+        is_column = true;
+    } else if (view.split && !view.others && best.delimiter == ' ') {
         return td_fail(t->cx, TD_BAD_FILE,
                        "the spaces may part columns or group thousands; give delimiter=space or "
                        "delimiter=none");
-    if (view.split && !view.others && t->decimal != '.') {
+    } else if (view.split && !view.others && t->decimal != '.') {
         is_column = t->decimal || (view.named && (view.whole || t->has_header == TD_CSV_YES));
         if (!is_column && view.named && t->has_header == TD_CSV_DETECT)
             return td_fail(t->cx, TD_BAD_FILE,

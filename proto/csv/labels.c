@@ -86,6 +86,8 @@ bool td_csv_detect_numbered_header(td_csv_table *t)
     if (!td_text_size(td_csv_first_cell(row).text) &&
         td_text_size(td_csv_first_cell(row + 1).text) && row->numbers + 1 == row->cells) {
         bool numbered = rows_are_numbered(t, row + 1);
+        /* One number like a year, beside numbers, may well be data after a missing value. */
+        years &= row->numbers > 1 || numbered || row[1].texts;
         if (from == 0 || years || (numbered && !t->missing_is_nan))
             t->header = t->first++;
         else if (numbered || !t->missing_is_nan)

@@ -21,13 +21,18 @@ static const td_csv_row *find_model(const td_csv_table *t)
     return model;
 }
 
+static td_csv_kind kind_in(const td_csv_row *row, td_text text)
+{
+    return row->dressed_names && td_csv_is_dressed(text) ? TD_CSV_TEXT : td_csv_kind_of(text);
+}
+
 /* Whether the row has text where the model has a number. */
 static bool clashes(const td_csv_row *row, const td_csv_row *model)
 {
     td_csv_cursor ours = row->start, theirs = model->start;
     do {
-        td_csv_kind own = td_csv_kind_of(td_csv_next(&ours).text);
-        td_csv_kind wanted = td_csv_kind_of(td_csv_next(&theirs).text);
+        td_csv_kind own = kind_in(row, td_csv_next(&ours).text);
+        td_csv_kind wanted = kind_in(model, td_csv_next(&theirs).text);
         if (own == TD_CSV_TEXT && (wanted == TD_CSV_NUMBER || wanted == TD_CSV_MISSING))
             return true;
     } while (ours.in_row && theirs.in_row);
@@ -80,13 +85,16 @@ static bool place_doubtful_header(td_csv_table *t, const td_csv_row *model)
                    row->start.row + 1, row->start.row + 1);
 }
 
-/* Whether every cell is like "#DIV/0!", "12%" or "-", rather than like a name. */
+/* Whether every cell is like "#DIV/0!", "12%" or "-", rather than like a name, a unit, or the "(1)"
+ * with which official tables start to number their columns. */
 static bool is_all_spoilt(const td_csv_row *row)
 {
     td_csv_cursor cursor = row->start;
     do {
         td_text text = td_csv_next(&cursor).text;
-        if (td_text_size(text) && !strchr("0123456789#$+-.<>?", *text.at))
+        if (td_text_is(text, "$") || td_text_is(text, "(1)") ||
+            (td_text_size(text) && !strchr("0123456789#$+-.<>?", *text.at) &&
+             !td_csv_is_dressed(text)))
             return false;
     } while (cursor.in_row);
     return !is_comment(row);

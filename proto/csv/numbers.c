@@ -12,6 +12,7 @@ enum {
 typedef struct spelling {
     td_text left;
     size_t size;
+    td_csv_dress dress;
     char text[LONGEST + 16];
 } spelling;
 
@@ -95,16 +96,111 @@ static bool copy_word(spelling *s)
     return false;
 }
 
+/* ---- What stands around the digits ---- */
+
+/* In UTF-8, and then in Windows-1252. */
+static const char *const blanks[] = {" ", "\u00a0", "\u202f", "\u2009", "\xa0"};
+static const char *const currencies[][2] = {
+    {"$", "$"},           {"\u20ac", "\x80"},   {"\u00a3", "\xa3"},   {"\u00a5", "\xa5"},
+    {"\uffe5", "\uffe5"}, {"\u20b9", "\u20b9"}, {"\u20a9", "\u20a9"}, {"\u20bd", "\u20bd"}};
+
+/* From the end of what is left, or else from its start. */
+static bool take_affix(spelling *s, const char *affix, bool last)
+{
+    size_t size = strlen(affix);
+    if (!last)
+        return td_text_take(&s->left, affix);
+    bool found = td_text_size(s->left) >= size && memcmp(s->left.end - size, affix, size) == 0;
+    s->left.end -= found ? size : 0;
+    return found;
+}
+
+static bool take_blank(spelling *s, bool last)
+{
+    for (size_t i = 0; i < TD_COUNT_OF(blanks); i++)
+        if (take_affix(s, blanks[i], last))
+            return true;
+    return false;
+}
+
+/* A number has one currency or percent sign at most. */
+static void take_unit(spelling *s, bool last)
+{
+    td_csv_dress *d = &s->dress;
+    if (d->currency || d->percent)
+        return;
+    d->percent = last && take_affix(s, "%", true);
+    for (size_t i = 0; !d->percent && !d->currency && i < TD_COUNT_OF(currencies); i++)
+        if (take_affix(s, currencies[i][0], last) || take_affix(s, currencies[i][1], last))
+            d->currency = currencies[i][0];
+    while ((d->currency || d->percent) && take_blank(s, last))
+        ;
+}
+
+/* Leaves the digits of "-$5", "$ (5)", "(5 %)" and the like. */
+static void undress(spelling *s)
+{
+    take_unit(s, false);
+    take_unit(s, true);
+    if (td_text_size(s->left) > 2 && *s->left.at == '(' && take_affix(s, ")", true)) {
+        s->left.at++;
+        s->dress.parentheses = true;
+        put(s, "-");
+    } else {
+        copy_sign(s);
+    }
+    take_unit(s, false);
+    take_unit(s, true);
+}
+
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static bool is_dressed(td_csv_dress dress)
+{
+    return dress.currency || dress.percent || dress.parentheses;
+}
+
 static bool respell(td_text text, char decimal, spelling *s)
 {
     s->left = text;
     s->size = 0;
-    if (td_text_size(text) > LONGEST)
+    s->dress = (td_csv_dress){0};
+    if (!td_text_size(text) || td_text_size(text) > LONGEST)
         return false;
-    copy_sign(s);
-    if (td_text_size(s->left) && *s->left.at > '9')
-        return copy_word(s);
-    return copy_mantissa(s, decimal) && copy_exponent(s) && s->left.at == s->left.end;
+    const char *first = text.at + (*text.at == '-');
+    if (is_digit(text.end[-1]) && is_digit(*first))
+        copy_sign(s);
+    else
+        undress(s);
+    if (!td_text_size(s->left)) { /* the accounting format shows zero as "$ -" */
+        bool dash = s->dress.currency && s->size && !s->dress.parentheses;
+        s->size = 0;
+        put(s, "0");
+        return dash;
+    }
+    if (*s->left.at > '9')
+        return !is_dressed(s->dress) && copy_word(s);
+    if (!copy_mantissa(s, decimal))
+        return false;
+    if (s->dress.percent) /* exactly, so that 7% is the 0.07 that was typed */
+        put(s, "e-2");
+    return (s->dress.percent || copy_exponent(s)) && s->left.at == s->left.end;
+}
+
+td_csv_dress td_csv_dress_of(td_text text)
+{
+    spelling s;
+    if (!td_text_size(text) || (is_digit(*text.at) && is_digit(text.end[-1])))
+        return (td_csv_dress){0};
+    return respell(text, '.', &s) || respell(text, ',', &s) ? s.dress : (td_csv_dress){0};
+}
+
+bool td_csv_is_dressed(td_text text)
+{
+    return is_dressed(td_csv_dress_of(text));
 }
 
 bool td_csv_is_number(td_text text, char decimal)

@@ -23,14 +23,18 @@ typedef struct td_csv_row {
     int64_t numbers, values; /* values are numbers and words such as NA */
     int64_t texts;
     int64_t number_bytes;
+    int64_t dressed;    /* numbers such as 10% or $5 */
+    bool dressed_names; /* those count as texts: see td_csv_take_sample */
 } td_csv_row;
 
 /* The first rows that are not blank. Detection looks at nothing else, so it takes bounded time. */
 typedef TD_LIST(td_csv_row) td_csv_sample;
 
 typedef struct td_csv_column {
-    const char *name; /* NULL if there is no header */
-    int64_t place;    /* in a row of the tensor, or TD_CSV_UNUSED or TD_CSV_VOID */
+    const char *name;     /* NULL if there is no header */
+    int64_t place;        /* in a row of the tensor, or TD_CSV_UNUSED or TD_CSV_VOID */
+    const char *currency; /* this and the next two are of the cells that have been read */
+    bool has_minus, has_parentheses;
 } td_csv_column;
 
 typedef struct td_csv_table {
@@ -68,7 +72,8 @@ static inline td_csv_cell td_csv_first_cell(const td_csv_row *row)
     return td_csv_next(&cursor);
 }
 
-/* Replaces the sample with one that starts at `from`. */
+/* Replaces the sample with one that starts at `from`. A row such as "10%,50%,90%" is taken for
+ * names if it is the only one like that, and numbers follow it. */
 bool td_csv_take_sample(td_csv_cursor from, td_csv_sample *sample);
 
 bool td_csv_find_delimiter(td_csv_table *table);

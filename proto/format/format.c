@@ -28,11 +28,17 @@ td_format_list td_list_formats(td_arity arity)
 }
 
 /* JSON is what a body with no type is taken for, so the fault may be that it is something else. */
-static bool doubt_json(td_ctx *cx, const td_body *body)
+static bool doubt_json(td_ctx *cx, const td_body *body, td_arity arity)
 {
-    if (cx->error.code == TD_BAD_JSON && body->size && !td_text_has(td_body_text(body), '[') &&
-        !td_text_has(td_body_text(body), '{'))
-        td_error_prefix(cx, "the body is taken as JSON, for want of format=csv or format=raw: ");
+    td_text text = td_body_text(body);
+    td_text_take(&text, "\ufeff");
+    const char *first = td_skip_space(text.at, text.end);
+    if (cx->error.code == TD_BAD_JSON && first < text.end && *first != '[' && *first != '{')
+        td_error_prefix(cx, "the body is taken as JSON; %s: ",
+                        arity == TD_ONE ? "for a CSV file, add format=csv to the query and use "
+                                          "curl's --data-binary, not -d; for bytes, format=raw"
+                                        : "a CSV file is one tensor, so PUT it to "
+                                          "/v1/tensors/NAME?format=csv");
     return false;
 }
 
@@ -51,7 +57,7 @@ bool td_format_read_unconverted(td_ctx *cx, const td_format *format, td_body *bo
                        "the query has options for CSV, but the body is taken as %s; add format=csv",
                        format->name);
     if (!format->read(cx, body, arity, hint, out))
-        return arity == TD_ONE && doubt_json(cx, body);
+        return doubt_json(cx, body, arity);
     if (arity == TD_ONE && out->entries.count != 1)
         return td_fail(
             cx, TD_BAD_FILE,

@@ -22,7 +22,12 @@ typedef struct td_hint {
     td_dtype dtype; /* of raw bytes; anything else is converted, and refused if it does not fit */
     td_shape shape; /* of raw bytes, which are rank 1 without it; anything else must have it */
     td_csv_options csv;
+    bool may_have_lost_line_ends; /* it is one line, from a client that is known to drop them */
 } td_hint;
+
+/* Goes before the message of an error that may come of that. */
+#define TD_LOST_LINE_ENDS \
+    "the body has no line ends, which curl's -d @FILE drops and its --data-binary @FILE keeps: "
 
 /* What is to be written. */
 typedef struct td_contents {

@@ -7,6 +7,7 @@
 #include "server/handlers/handlers.h"
 #include "server/handlers/items.h"
 #include "server/handlers/onnx.h"
+#include "server/handlers/uploads.h"
 #include "server/store/graph_format.h"
 
 static bool find_tensors(td_ctx *cx, void *snap, td_names names, td_tensor **tensors)
@@ -94,10 +95,32 @@ static bool confirm(request *rq)
     return !td_failed(&rq->cx);
 }
 
+/* In a program's text that has lost its line ends, the first comment swallows all that follows. */
+static bool check_comment(request *rq)
+{
+    td_text text = td_body_text(&rq->body), before = td_text_split(&text, '#');
+    return !td_text_has(text, '=') || td_text_has(before, '{') || td_text_has(before, '`') ||
+           !may_have_lost_line_ends(rq) ||
+           td_fail(&rq->cx, TD_SYNTAX_ERROR,
+                   "its comment may have swallowed statements; if not, end it with a newline");
+}
+
+static bool read_definition(request *rq, td_definition *d)
+{
+    if (check_comment(rq) && td_definition_read(&rq->cx, &rq->body, d))
+        return true;
+    td_text text = td_body_text(&rq->body), first = td_text_split(&text, '=');
+    bool has_statements = td_text_has(first, '#') || td_text_has(text, '=');
+    if (rq->cx.error.code == TD_SYNTAX_ERROR && has_statements && !td_text_has(first, '{') &&
+        !td_text_has(text, ';') && may_have_lost_line_ends(rq))
+        td_error_prefix(&rq->cx, TD_LOST_LINE_ENDS);
+    return false;
+}
+
 static bool define(request *rq)
 {
     td_definition d;
-    if (!td_definition_read(&rq->cx, &rq->body, &d))
+    if (!read_definition(rq, &d))
         return false;
     td_buffer json = {.cx = &rq->cx};
     td_buffer_text(&json, "{");

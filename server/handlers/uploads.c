@@ -35,6 +35,14 @@ lane lane_for_upload(const request *rq, bool like)
     return needed == LANE_IO && converts ? LANE_SHORT : needed;
 }
 
+bool may_have_lost_line_ends(const request *rq)
+{
+    td_text body = td_body_text(&rq->body);
+    return td_text_starts_with(td_text_whole(rq->headers[HEADER_USER_AGENT]), "curl/") &&
+           rq->headers[HEADER_CONTENT_TYPE] && !rq->headers[HEADER_CONTENT_ENCODING] &&
+           rq->body.size && !td_text_has(body, '\n') && !td_text_has(body, '\r');
+}
+
 static td_csv_options csv_options(const request *rq)
 {
     return (td_csv_options){.column = rq->query[QUERY_COLUMN],
@@ -59,6 +67,7 @@ bool read_upload(request *rq, td_arity arity, const td_tensor *like, td_bundle *
     }
     const td_format *format = td_format_of_body(
         cx, rq->query[QUERY_FORMAT], rq->headers[HEADER_CONTENT_TYPE], &rq->body, hint.has_shape);
+    hint.may_have_lost_line_ends = format == &td_format_csv && may_have_lost_line_ends(rq);
     if (!format || !td_format_read(cx, format, &rq->body, arity, &hint, bundle))
         return false;
     request_drop_body(rq);

@@ -5,6 +5,10 @@
 #include "proto/format/format.h"
 #include "server/request/request.h"
 
+/* Whether the body is one line, and came as curl's -d sends a file. Its --data-binary looks just
+ * the same, but its -T sends no Content-Type unless it is told to. */
+bool may_have_lost_line_ends(const request *rq);
+
 /* The lane for read_upload. `like` says whether it will be given one. */
 lane lane_for_upload(const request *rq, bool like);
 /* Reads the body into an empty bundle, which needs td_bundle_fini either way, and drops the body.

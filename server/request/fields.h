@@ -19,6 +19,7 @@
     X(PREFER, "Prefer")                                    \
     X(PREFLIGHT_METHOD, "Access-Control-Request-Method")   \
     X(TRANSFER_ENCODING, "Transfer-Encoding")              \
+    X(USER_AGENT, "User-Agent")                            \
     X(WORKSPACE, "Tensord-Workspace")
 
 /* Every query parameter. A route lists those that it takes. */

@@ -101,6 +101,19 @@ def test_every_dialect_gives_the_same_table(api, rng, delimiter, decimal):
         ("0\n0.5\n1\n1.5\n", "", [[0], [0.5], [1], [1.5]]),
         ("1,\n3,\n", "missing=nan&columns=0,1", [[1, NAN], [3, NAN]]),
         ("1,\n" * 300 + "3,4\n", "missing=nan", [[1, NAN]] * 300 + [[3, 4]]),
+        ("a,b\n7%,-0.5 %\n100%,\u221212.5%\n", "", [[0.07, -0.005], [1, -0.125]]),
+        ("a,b\n$,-\n1.5,2\n3,4\n", "", SQUARE),
+        (",2020\np,1.5\n", "", [[1.5]]),
+        ("10%\n20%\n", "", [[0.1], [0.2]]),
+        ("Satz\n5 %\n7 %\n", "", [[0.05], [0.07]]),
+        ("a,b\n5%,6%\n", "", [[0.05, 0.06]]),
+        ("a;b\n12,5\u00a0%;1.234,50 €\n1%;-3 €\n", "", [[0.125, 1234.5], [0.01, -3]]),
+        ("a;b\n€ 1,5;£2\n3€;£4\n".encode("cp1252"), "", SQUARE),
+        ('a\n"$1,234"\n-$5\n$-6\n($7)\n $ (8)\n $ -   \n', "column=a", [1234, -5, -6, -7, -8, 0]),
+        ('a,b\n(1.5),(2)\n"1,000.5",4\n', "", [[-1.5, -2], [1000.5, 4]]),
+        ("a,b\n£1.5,£2\n3,4\n", "", SQUARE),
+        ("10%,50%\n1.5,2\n3,4\n", "columns=10%25,50%25", SQUARE),
+        ("a,b\n(1),(2)\n1.5,2\n3,4\n", "", SQUARE),
         ("a,b\n", "header=true", np.zeros((0, 2))),
     ],
 )
@@ -126,7 +139,18 @@ def test_a_file_is_read_as_it_was_meant(api, text, query, want):
         ("0,1,2,3,4\n5,7,1,9,2\n", "", ["header=true"]),
         ("a,b\n1,2\n\nRun 2\n3,4\n", "", ['row 4, column "a": "Run 2"']),
         ("a,b\n1,5,2\n3,5,4\n", "", ["3 cells"]),
-        ("a,b\n5%,-\n1,2\n", "", ['row 2, column "a"']),
+        ("a,b\n5%,-\n1,2\n", "", ['row 2, column "b"', "a dash may be zero or a missing"]),
+        (",2000\n-3.5,4\n5,1\n", "", ["header=true", "missing=nan"]),
+        ("a\n1\n\uff11\uff12\n", "", ["full-width"]),
+        ("a\n$1\n€2\n", "", ["row 3", "another currency"]),
+        ("a\n-1.5\n(0.2)\n", "", ["row 3", "minus signs and parentheses"]),
+        ("a\n1\n$5%\n", "", ["row 3", "not a number"]),
+        ("a\n1\n-(5)\n", "", ["row 3", "not a number"]),
+        ("a\n1\n$\n", "", ["row 3", "not a number"]),
+        ("a,b\n1,2\n3,5 kg\n", "", ["a unit"]),
+        ("a,b\n2024-01-31,2\n", "", ["a date"]),
+        ("a,b\n1,2\n3,<0.01\n", "", ["a bound"]),
+        ("a,b\n1,2\n3,####\n", "", ["too narrow"]),
         ("# a,1\nb,x\n", "skip=0", ["row 1, column 0"]),
         ("a,b\n1,2\n3,\n", "", ["row 3", "missing=nan"]),
         ("a,b\n1,2\n", "header=false", ["row 1, column 0"]),
@@ -148,6 +172,55 @@ def test_a_file_is_read_as_it_was_meant(api, text, query, want):
 )
 def test_a_bad_or_ambiguous_file_is_explained(api, text, query, words):
     upload(api, text, query).fails(400, "bad_file", *words)
+
+
+CURL = {"User-Agent": "curl/8.5.0", "Content-Type": "application/x-www-form-urlencoded"}
+
+
+def test_a_file_that_lost_its_line_ends_is_refused(api):
+    for text, query in [
+        ("1,2\n3,4\n", ""),
+        ("1\n2\n", ""),
+        ("1.5,2.5\n3.5,4.5\n", ""),
+        ("1,2,\n3,4,\n", ""),
+        (" 1 2\n 3 4\n", ""),
+        ("1,2\n,4\n", "missing=nan"),
+        ("1,2,a\n3,4,b\n", "columns=0,1"),
+        ("a,b\n1,2\n", ""),
+        ("a,b\n1,2\n", "header=true"),
+        ("a,b\n1,2\n", "column=b"),
+    ]:
+        path = f"/v1/tensors/x?format=csv&{query}"
+        api.put(path, text, CURL).ok()
+        reply = api.put(path, text.replace("\n", ""), CURL)
+        assert reply.status == 400 and b"--data-binary" in reply.body, text
+    api.put("/v1/tensors/x", "t [s],b1,2", CURL).fails(400, "bad_json", "csv", "--data-binary")
+    api.post("/v1/tensors", "a,b\n1,2\n", CURL).fails(400, "bad_json", "PUT it")
+
+
+def test_one_row_can_be_meant(api):
+    path = "/v1/tensors/x?format=csv"
+    api.put(path, "1,23,4", CURL).fails(400, "bad_file", "shape=1,3")
+    for query, text, headers in [
+        ("&shape=1,3", "1,23,4", CURL),
+        ("", "1,23,4\n", CURL),
+        ("", "1,23,4", {"User-Agent": "curl/8.5.0"}),
+        ("", "1,23,4", CSV),
+        ("", "10,2,30", CURL),
+        ("", "1.5,22", CURL),
+    ]:
+        api.put(path + query, text, headers).ok()
+        assert_stored(api, [[float(cell) for cell in text.split(",")]])
+
+
+def test_a_program_that_lost_its_line_ends_is_refused(api):
+    for text in "a = x\nb = a\n", "a = x # first\nb = a\n", "# mine\nx + 1\n":
+        api.put("/v1/graphs/g", text, CURL).ok()
+        reply = api.put("/v1/graphs/g", text.replace("\n", ""), CURL)
+        reply.fails(400, "syntax_error", "--data-binary")
+    for text in "a = x # a note", '{"program": "x # a = 1"}', "`#` = 1":
+        api.put("/v1/graphs/g", text, CURL).ok()
+    assert b"curl" not in api.put("/v1/graphs/g", "a = x; b = +", CURL).body
 
 
 def test_bad_options_are_explained(api):
