@@ -14,8 +14,14 @@ static td_val division_build(td_builder *b, const td_args *a)
     return td_binary(b, a->op, a->in[0], divisor);
 }
 
-/* The result is a - q b, for a whole q. */
+/* Both results are a - q b, for a whole q. */
 static td_val remainder_jvp(td_builder *b, const td_node *s, const td_val *dx)
+{
+    td_val q = td_binary(b, &td_op_floor_divide, s->in[0], s->in[1]);
+    return td_sub(b, dx[0], td_chain(b, dx[1], q));
+}
+
+static td_val fmod_jvp(td_builder *b, const td_node *s, const td_val *dx)
 {
     td_val q = td_unary(b, &td_op_round, td_div(b, td_sub(b, s->in[0], s->out), s->in[1]));
     return td_sub(b, dx[0], td_chain(b, dx[1], q));
@@ -29,16 +35,20 @@ const td_op td_op_floor_divide = {DIVISION(floor_divide, FLOOR_DIVIDE, "`a // b`
 const td_op td_op_remainder = {DIVISION(remainder, REMAINDER, "`a % b`, with the sign of `b`."),
                                .jvp = remainder_jvp};
 const td_op td_op_fmod = {DIVISION(fmod, FMOD, "The remainder with the sign of `a`."),
-                          .jvp = remainder_jvp};
+                          .jvp = fmod_jvp};
 
 /* ---- Choosing ---- */
 
-/* A tie is shared equally. */
+/* A tie is shared equally, and a result of NaN is neither operand's. */
+static td_val share_of(td_builder *b, const td_node *s, int operand)
+{
+    td_val wins = td_cast(b, td_eq(b, s->in[operand], s->out), s->out->dtype);
+    return td_where(b, td_eq(b, s->in[0], s->in[1]), td_scalar(b, 0.5), wins);
+}
+
 static td_val extreme_jvp(td_builder *b, const td_node *s, const td_val *dx)
 {
-    td_val first_wins = td_cast(b, td_eq(b, s->in[0], s->out), s->out->dtype);
-    td_val share = td_where(b, td_eq(b, s->in[0], s->in[1]), td_scalar(b, 0.5), first_wins);
-    return td_add(b, td_chain(b, dx[0], share), td_chain(b, dx[1], td_one_minus(b, share)));
+    return td_add(b, td_chain(b, dx[0], share_of(b, s, 0)), td_chain(b, dx[1], share_of(b, s, 1)));
 }
 
 #define EXTREME(id, ID, doc)                                                         \
@@ -72,12 +82,23 @@ const td_op td_op_clamp = {
 
 /* ---- The rest ---- */
 
+/* A power of two that brings `size` to where its square neither overflows nor underflows. */
+static td_val zoom_for(td_builder *b, td_val size)
+{
+    double bound = size->dtype == TD_FLOAT64 ? 0x1p480 : 0x1p60, zoom = bound * sqrt(bound);
+    td_val one = td_full(b, size->dtype, size->shape, 1);
+    td_val in = td_where(b, td_lt(b, size, td_scalar(b, 1 / bound)), td_scalar(b, zoom), one);
+    return td_where(b, td_lt(b, td_scalar(b, bound), size), td_scalar(b, 1 / zoom), in);
+}
+
+/* (x dy - y dx) / (x^2 + y^2) */
 static td_val atan2_jvp(td_builder *b, const td_node *s, const td_val *dx)
 {
-    td_val y = s->in[0], x = s->in[1];
-    td_val radius2 = td_add(b, td_square(b, x), td_square(b, y));
-    return td_chain(b, td_sub(b, td_chain(b, dx[0], x), td_chain(b, dx[1], y)),
-                    td_reciprocal(b, radius2));
+    td_val zoom = zoom_for(b, td_maximum(b, td_abs(b, s->in[0]), td_abs(b, s->in[1])));
+    td_val y = td_mul(b, s->in[0], zoom), x = td_mul(b, s->in[1], zoom);
+    td_val inverse = td_reciprocal(b, td_add(b, td_square(b, x), td_square(b, y)));
+    return td_sub(b, td_chain(b, dx[0], td_mul(b, td_chain(b, x, inverse), zoom)),
+                  td_chain(b, dx[1], td_mul(b, td_chain(b, y, inverse), zoom)));
 }
 
 const td_op td_op_atan2 = {

@@ -24,6 +24,12 @@ static td_val one_minus_square(td_builder *b, td_val x)
     return td_mul(b, td_one_minus(b, x), td_shift(b, x, 1));
 }
 
+/* `slope`, but `tail` where x^2 hides a 1 beside it, and may overflow. */
+static td_val with_tail(td_builder *b, td_val x, td_val slope, td_val tail)
+{
+    return td_where(b, td_lt(b, td_scalar(b, 0x1p32), td_abs(b, x)), tail, slope);
+}
+
 /* factor * exp(sign * x^2) */
 static td_val bell(td_builder *b, td_val x, double sign, double factor)
 {
@@ -31,7 +37,7 @@ static td_val bell(td_builder *b, td_val x, double sign, double factor)
 }
 
 SMOOTH(sqrt, SQRT, "Square root.", td_div(b, td_scalar(b, 0.5), y));
-SMOOTH(rsqrt, RSQRT, "`1 / sqrt(x)`.", td_scale(b, td_mul(b, y, td_square(b, y)), -0.5));
+SMOOTH(rsqrt, RSQRT, "`1 / sqrt(x)`.", td_div(b, td_scale(b, y, -0.5), x));
 SMOOTH(reciprocal, RECIPROCAL, "`1 / x`.", td_neg(b, td_square(b, y)));
 SMOOTH(exp, EXP, "Exponential.", y);
 SMOOTH(expm1, EXPM1, "`exp(x) - 1`, accurate near 0.", td_exp(b, x));
@@ -44,13 +50,18 @@ SMOOTH(cos, COS, "Cosine, of radians.", td_neg(b, td_unary(b, &td_op_sin, x)));
 SMOOTH(tan, TAN, "Tangent, of radians.", td_shift(b, td_square(b, y), 1));
 SMOOTH(asin, ASIN, "Inverse sine.", td_rsqrt(b, one_minus_square(b, x)));
 SMOOTH(acos, ACOS, "Inverse cosine.", td_neg(b, td_rsqrt(b, one_minus_square(b, x))));
-SMOOTH(atan, ATAN, "Inverse tangent.", td_reciprocal(b, td_shift(b, td_square(b, x), 1)));
+SMOOTH(atan, ATAN, "Inverse tangent.",
+       with_tail(b, x, td_reciprocal(b, td_shift(b, td_square(b, x), 1)),
+                 td_square(b, td_reciprocal(b, x))));
 SMOOTH(sinh, SINH, "Hyperbolic sine.", td_unary(b, &td_op_cosh, x));
 SMOOTH(cosh, COSH, "Hyperbolic cosine.", td_unary(b, &td_op_sinh, x));
 SMOOTH(tanh, TANH, "Hyperbolic tangent.", td_one_minus(b, td_square(b, y)));
-SMOOTH(asinh, ASINH, "Inverse hyperbolic sine.", td_rsqrt(b, td_shift(b, td_square(b, x), 1)));
+SMOOTH(asinh, ASINH, "Inverse hyperbolic sine.",
+       with_tail(b, x, td_rsqrt(b, td_shift(b, td_square(b, x), 1)),
+                 td_reciprocal(b, td_abs(b, x))));
 SMOOTH(acosh, ACOSH, "Inverse hyperbolic cosine.",
-       td_rsqrt(b, td_mul(b, td_shift(b, x, -1), td_shift(b, x, 1))));
+       with_tail(b, x, td_rsqrt(b, td_mul(b, td_shift(b, x, -1), td_shift(b, x, 1))),
+                 td_reciprocal(b, x)));
 SMOOTH(atanh, ATANH, "Inverse hyperbolic tangent.", td_reciprocal(b, one_minus_square(b, x)));
 SMOOTH(erf, ERF, "Error function.", bell(b, x, -1, M_2_SQRTPI));
 SMOOTH(erfc, ERFC, "`1 - erf(x)`, accurate for large `x`.", bell(b, x, -1, -M_2_SQRTPI));
