@@ -11,6 +11,7 @@
 
 struct peer {
     connections *all;
+    void *owner;
     int fd;
     phase phase;
     uint64_t since; /* the start of the phase or of its current stretch; 0 until a patrol */
@@ -18,9 +19,9 @@ struct peer {
     TAILQ_ENTRY(peer) link;
 };
 
-void connections_init(connections *all, size_t limit, bool encrypted)
+void connections_init(connections *all, size_t limit, bool encrypted, void (*keeps_up)(void *owner))
 {
-    *all = (connections){.limit = limit, .encrypted = encrypted};
+    *all = (connections){.limit = limit, .encrypted = encrypted, .keeps_up = keeps_up};
     TAILQ_INIT(&all->idle);
     TAILQ_INIT(&all->busy);
 }
@@ -55,7 +56,7 @@ static void make_room(connections *all, size_t wanted)
         cut_off(TAILQ_FIRST(&all->idle));
 }
 
-peer *peer_new(connections *all, td_heap *heap, int fd)
+peer *peer_new(connections *all, td_heap *heap, int fd, void *owner)
 {
     make_room(all, 1);
     peer *c = td_heap_alloc(heap, sizeof *c);
@@ -63,7 +64,7 @@ peer *peer_new(connections *all, td_heap *heap, int fd)
         shutdown(fd, SHUT_RDWR);
         return NULL;
     }
-    *c = (peer){.all = all, .fd = fd, .phase = PHASE_HEAD};
+    *c = (peer){.all = all, .owner = owner, .fd = fd, .phase = PHASE_HEAD};
     TAILQ_INSERT_TAIL(&all->idle, c, link);
     all->count++;
     return c;
@@ -128,7 +129,10 @@ static void inspect(peer *c, uint64_t now)
     /* A sandbox's kernel may count nothing, and then only the idle limit holds. */
     bool transfers = c->phase > PHASE_HEAD, counted = info.tcpi_bytes_received > 0;
     uint64_t enough = (uint64_t)SLOWEST_BYTES_PER_SECOND * SLOWEST_OVER_SECONDS;
-    if (!c->since || (transfers && (!counted || moved - c->mark >= enough))) {
+    bool kept_up = transfers && c->since && moved - c->mark >= enough;
+    if (kept_up && c->phase == PHASE_DOWNLOAD)
+        c->all->keeps_up(c->owner);
+    if (!c->since || kept_up || (transfers && !counted)) {
         c->since = now;
         c->mark = moved;
     }

@@ -27,15 +27,19 @@ typedef struct peer peer; /* the far end of one connection */
 typedef TAILQ_HEAD(peer_list, peer) peer_list;
 
 typedef struct connections {
-    size_t count, limit;  /* without those that are cut off */
-    bool encrypted;       /* so nothing can be said to one that is cut off */
+    size_t count, limit; /* without those that are cut off */
+    bool encrypted;      /* so nothing can be said to one that is cut off */
+    /* Told of a download that keeps up. The send buffer may hide that from its writer for minutes.
+     */
+    void (*keeps_up)(void *owner);
     peer_list idle, busy; /* the first has those with no whole head, oldest first */
 } connections;
 
-void connections_init(connections *all, size_t limit, bool encrypted);
+void connections_init(connections *all, size_t limit, bool encrypted,
+                      void (*keeps_up)(void *owner));
 
 /* Past the limit, the one that has been idle longest is cut off. NULL if there is no memory. */
-peer *peer_new(connections *all, td_heap *heap, int fd);
+peer *peer_new(connections *all, td_heap *heap, int fd, void *owner);
 /* Both accept NULL. */
 void peer_enter(peer *c, phase next);
 void peer_free(peer *c);

@@ -84,12 +84,21 @@ static void on_pace(uv_timer_t *pace)
         uv_timer_stop(pace);
 }
 
+/* libmicrohttpd counts a connection as idle while it cannot write. A timeout that follows none
+ * starts afresh. */
+static void restart_idle_time(void *connection)
+{
+    MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+    MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT,
+                              (unsigned)MAX_IDLE_SECONDS);
+}
+
 static peer *welcome(http *h, struct MHD_Connection *c)
 {
     int fd = MHD_get_connection_info(c, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     if (!uv_is_active((uv_handle_t *)&h->pace))
         uv_timer_start(&h->pace, on_pace, PACE_MILLISECONDS, PACE_MILLISECONDS);
-    return peer_new(&h->connections, h->service->runtime->heap, fd);
+    return peer_new(&h->connections, h->service->runtime->heap, fd, c);
 }
 
 static void on_connection(void *arg, struct MHD_Connection *connection, void **slot,
@@ -149,7 +158,8 @@ http *http_start(td_ctx *cx, uv_loop_t *loop, service *s, int listen_fd)
         return NULL;
     *h = (http){.service = s,
                 .exchanges = {.service = s, .connections = &h->connections, .resumed = on_resumed}};
-    connections_init(&h->connections, limit_of_connections(), s->config->tls_cert != NULL);
+    connections_init(&h->connections, limit_of_connections(), s->config->tls_cert != NULL,
+                     restart_idle_time);
     if (!(h->daemon = start_daemon(h, listen_fd))) {
         td_free(h);
         td_report(cx, TD_UNSUPPORTED, "libmicrohttpd could not start");

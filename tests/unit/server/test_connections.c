@@ -15,6 +15,13 @@ typedef struct pair {
     peer *peer;
 } pair;
 
+static int calls;
+
+static void count_call(void *counter)
+{
+    ++*(int *)counter;
+}
+
 static pair connect_to(td_ctx *cx, connections *all, phase first)
 {
     struct sockaddr_in at = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
@@ -26,7 +33,7 @@ static pair connect_to(td_ctx *cx, connections *all, phase first)
                 connect(client, (struct sockaddr *)&at, sizeof at) == 0);
     int server = accept(listener, NULL, NULL);
     close(listener);
-    pair p = {client, server, peer_new(all, cx->heap, server)};
+    pair p = {client, server, peer_new(all, cx->heap, server, &calls)};
     peer_enter(p.peer, first);
     return p;
 }
@@ -74,7 +81,7 @@ static int endures(connections *all, pair p, bool uploads, size_t bytes)
 static void headers_have_ten_seconds_however_they_drip(void **state)
 {
     connections all;
-    connections_init(&all, 9, false);
+    connections_init(&all, 9, false, count_call);
     pair fresh = connect_to(*state, &all, PHASE_HEAD), kept = connect_to(*state, &all, PHASE_IDLE);
     assert_int_equal(endures(&all, fresh, true, 8000), 10);
     assert_told(fresh, "limit of 10 seconds");
@@ -91,18 +98,20 @@ static void transfers_must_keep_up(void **state)
     const struct {
         phase phase;
         size_t bytes;
-        int cut_off_at;
-    } cases[] = {{PHASE_UPLOAD, 1000, 30},
-                 {PHASE_UPLOAD, 1100, 0},
-                 {PHASE_DOWNLOAD, 1000, 30},
-                 {PHASE_DOWNLOAD, 1100, 0},
-                 {PHASE_WORK, 1, 0}};
+        int cut_off_at, times_kept_up;
+    } cases[] = {{PHASE_UPLOAD, 1000, 30, 0},
+                 {PHASE_UPLOAD, 1100, 0, 0},
+                 {PHASE_DOWNLOAD, 1000, 30, 0},
+                 {PHASE_DOWNLOAD, 1100, 0, 3},
+                 {PHASE_WORK, 1, 0, 0}};
     connections all;
-    connections_init(&all, 9, false);
+    connections_init(&all, 9, false, count_call);
     for (size_t i = 0; i < TD_COUNT_OF(cases); i++) {
         bool uploads = cases[i].phase == PHASE_UPLOAD;
         pair p = connect_to(*state, &all, cases[i].phase);
+        calls = 0;
         assert_int_equal(endures(&all, p, uploads, cases[i].bytes), cases[i].cut_off_at);
+        assert_int_equal(calls, cases[i].times_kept_up);
         if (uploads && cases[i].cut_off_at)
             assert_told(p, "1024 bytes a second over 30 seconds");
         hang_up(p);
@@ -112,7 +121,7 @@ static void transfers_must_keep_up(void **state)
 static void a_fast_start_earns_no_credit(void **state)
 {
     connections all;
-    connections_init(&all, 9, false);
+    connections_init(&all, 9, false, count_call);
     pair p = connect_to(*state, &all, PHASE_UPLOAD);
     connections_patrol(&all, AT(0));
     for (int i = 0; i < 64; i++)
@@ -124,7 +133,7 @@ static void a_fast_start_earns_no_credit(void **state)
 static void an_abandoned_upload_is_not_waited_for(void **state)
 {
     connections all;
-    connections_init(&all, 9, false);
+    connections_init(&all, 9, false, count_call);
     pair p = connect_to(*state, &all, PHASE_UPLOAD);
     connections_patrol(&all, AT(0));
     shutdown(p.client, SHUT_WR);
@@ -138,7 +147,7 @@ static void idle_connections_make_way(void **state)
 {
     td_ctx *cx = *state;
     connections all;
-    connections_init(&all, 3, false);
+    connections_init(&all, 3, false, count_call);
     pair p[6];
     for (int i = 0; i < 4; i++)
         p[i] = connect_to(cx, &all, i == 1 || i == 2 ? PHASE_IDLE : PHASE_WORK);
