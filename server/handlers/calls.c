@@ -117,7 +117,7 @@ static bool check(request *rq)
         return false;
     td_answer planned = answer_of(c);
     double writing;
-    if (!c->front->check(rq, &planned, &writing))
+    if (!c->front->check(rq, &planned, &writing) || !commit_has_room(rq, c->stored))
         return false;
     if (stores_over_an_input(c) && !commit_has_turn(rq, c->stored))
         return call_bind_in_turn(rq, c->stored);

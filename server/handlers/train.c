@@ -243,7 +243,8 @@ static bool plan(request *rq)
     if (t->call.what.store_count && !call_place_results(rq, td_trainer_results(t->trainer)))
         return false;
     td_answer planned = answer_of(t);
-    if (!td_answer_check(&rq->cx, &planned, t->call.encoding) || !list_names(rq, &names))
+    if (!td_answer_check(&rq->cx, &planned, t->call.encoding) || !list_names(rq, &names) ||
+        !commit_has_room(rq, names))
         return false;
     progress_report(rq->owner->progress, (progress){0, planned.outcome->most_steps, NAN});
     return commit_has_turn(rq, names) ? start_run(rq) : call_bind_in_turn(rq, names);

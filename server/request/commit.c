@@ -15,6 +15,11 @@ bool commit_is_allowed(request *rq)
                "the token has the role compute, which may read and call but not store or delete");
 }
 
+bool commit_has_room(request *rq, td_names tensors)
+{
+    return !tensors.count || store_check_room(&rq->cx, rq->service->store, rq->workspace, tensors);
+}
+
 /* ---- Turns ---- */
 
 bool commit_take_turn(request *rq, td_names names)

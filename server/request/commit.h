@@ -35,6 +35,9 @@ typedef struct commit {
 
 /* Whether the request's role may store. commit_make asks; ask earlier wherever that spares work. */
 bool commit_is_allowed(request *rq);
+/* Whether the limits on workspaces and tensors leave room for these. It only spares work: the
+ * commit decides. */
+bool commit_has_room(request *rq, td_names tensors);
 
 /* Makes the next step wait until no earlier request is updating any of these tensors. */
 bool commit_take_turn(request *rq, td_names names);

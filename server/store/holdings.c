@@ -42,15 +42,40 @@ snapshot holdings_snapshot(holdings *h, const char *workspace)
     return snap;
 }
 
+static bool admits_another(td_ctx *cx, const holdings *h, size_t most)
+{
+    return h->spaces.count < most ||
+           td_fail(cx, TD_TOO_LARGE, "the daemon holds at most %zu workspaces", most);
+}
+
+bool holdings_check_count(td_ctx *cx, const holdings *h, shelf on, size_t count)
+{
+    return count <= h->limits.items[on] ||
+           td_fail(cx, TD_TOO_LARGE, "a workspace holds at most %zu %ss", h->limits.items[on],
+                   shelf_noun(on));
+}
+
+bool holdings_check_room(td_ctx *cx, holdings *h, const char *workspace, td_names tensors)
+{
+    pthread_mutex_lock(&h->lock);
+    bool placed = find_space(h, workspace) || admits_another(cx, h, h->limits.workspaces);
+    pthread_mutex_unlock(&h->lock);
+    snapshot snap = holdings_snapshot(h, workspace);
+    size_t count = snapshot_usage_at_most(&snap).items[SHELF_TENSORS] + tensors.count;
+    if (count > h->limits.items[SHELF_TENSORS]) {
+        count = snapshot_usage(&snap).items[SHELF_TENSORS];
+        for (size_t i = 0; i < tensors.count; i++)
+            count += !snapshot_find(&snap, SHELF_TENSORS, tensors.items[i]);
+    }
+    snapshot_fini(&snap);
+    return placed && holdings_check_count(cx, h, SHELF_TENSORS, count);
+}
+
 static space *need_space(td_ctx *cx, holdings *h, const char *name, size_t most)
 {
     space *w = find_space(h, name);
-    if (w)
+    if (w || !admits_another(cx, h, most))
         return w;
-    if (h->spaces.count >= most) {
-        td_report(cx, TD_TOO_LARGE, "the daemon holds at most %zu workspaces", most);
-        return NULL;
-    }
     size_t size = strlen(name) + 1;
     w = td_alloc_zeroed(cx, 1, sizeof *w + size);
     td_map_entry *entry = w ? td_map_put(cx, &h->spaces, memcpy(w->name, name, size)) : NULL;

@@ -25,6 +25,11 @@ void holdings_fini(holdings *h);
 
 snapshot holdings_snapshot(holdings *h, const char *workspace);
 
+/* Fails if one workspace may not hold that many. */
+bool holdings_check_count(td_ctx *cx, const holdings *h, shelf on, size_t count);
+/* Fails if storing tensors of these names would now pass a limit. */
+bool holdings_check_room(td_ctx *cx, holdings *h, const char *workspace, td_names tensors);
+
 /* Makes a place for the workspace, so that publishing it cannot fail. Publish it afterwards. */
 bool holdings_reserve(td_ctx *cx, holdings *h, const char *workspace);
 /* Makes `next` what the workspace holds; with `only_over`, only if that is what it holds now. */

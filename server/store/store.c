@@ -67,3 +67,8 @@ void store_rehearse(store *s, transaction *t)
 {
     transaction_rehearse(t, &s->holdings);
 }
+
+bool store_check_room(td_ctx *cx, store *s, const char *workspace, td_names tensors)
+{
+    return holdings_check_room(cx, &s->holdings, workspace, tensors);
+}

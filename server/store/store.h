@@ -26,5 +26,7 @@ snapshot store_snapshot(store *s, const char *workspace);
 void store_commit(store *s, transaction *t);
 /* Only reports what would refuse the changes now. It may overlap any commit. */
 void store_rehearse(store *s, transaction *t);
+/* As holdings_check_room. */
+bool store_check_room(td_ctx *cx, store *s, const char *workspace, td_names tensors);
 
 #endif

@@ -40,16 +40,15 @@ static bool is_within(const transaction *t, const store_limits *limits, usage u)
 }
 
 /* A workspace that is over a lowered quota may do anything but grow. */
-static bool check_limits(const transaction *t, const store_limits *limits, const snapshot *before,
+static bool check_limits(const transaction *t, const holdings *h, const snapshot *before,
                          const snapshot *after)
 {
-    if (is_within(t, limits, snapshot_usage_at_most(after)))
+    if (is_within(t, &h->limits, snapshot_usage_at_most(after)))
         return true;
     usage was = snapshot_usage(before), is = snapshot_usage(after);
     for (shelf on = 0; on < SHELF_COUNT; on++)
-        if (is.items[on] > limits->items[on])
-            return td_fail(t->cx, TD_TOO_LARGE, "a workspace holds at most %zu %ss",
-                           limits->items[on], shelf_noun(on));
+        if (!holdings_check_count(t->cx, h, on, is.items[on]))
+            return false;
     return !t->quota || is.bytes <= t->quota || is.bytes <= was.bytes ||
            td_fail(t->cx, TD_TOO_LARGE,
                    "the workspace \"%s\" has a quota of %zu bytes; it holds %zu, and this write "
@@ -98,7 +97,7 @@ bool transaction_apply(transaction *t, holdings *h, snapshot *draft)
     bool adds = false;
     for (size_t i = 0; i < t->count && apply(cx, h, &next, &t->changes[i]); i++)
         adds |= t->changes[i].kind == CHANGE_PUT;
-    if (td_proceed(cx) && (!adds || check_limits(t, &h->limits, draft, &next))) {
+    if (td_proceed(cx) && (!adds || check_limits(t, h, draft, &next))) {
         snapshot_fini(draft);
         *draft = next;
         return true;

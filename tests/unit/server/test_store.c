@@ -65,6 +65,19 @@ static void limits_count_only_what_exists(void **state)
     store_free(s);
 }
 
+static void room_is_known_before_the_work(void **state)
+{
+    td_ctx *cx = *state;
+    const char *names[] = {"x", "y", "z"};
+    store *s = store_open(cx, (store_limits){1, {2, 1}}, NULL);
+    assert_true(put(cx, s, "a", "x") && store_check_room(cx, s, "a", (td_names){names, 2}));
+    assert_false(store_check_room(cx, s, "a", (td_names){names + 1, 2}));
+    assert_error(cx, TD_TOO_LARGE, "at most 2 tensors");
+    assert_false(store_check_room(cx, s, "b", (td_names){names, 1}));
+    assert_error(cx, TD_TOO_LARGE, "at most 1 workspaces");
+    store_free(s);
+}
+
 static void stale_or_stopped_work_commits_nothing(void **state)
 {
     td_ctx *cx = *state;
@@ -112,6 +125,7 @@ int main(void)
         CONTEXT_TEST(snapshots_keep_their_instant),
         CONTEXT_TEST(a_failed_allocation_changes_nothing),
         CONTEXT_TEST(limits_count_only_what_exists),
+        CONTEXT_TEST(room_is_known_before_the_work),
         CONTEXT_TEST(stale_or_stopped_work_commits_nothing),
         CONTEXT_TEST(what_has_expired_is_gone_before_it_is_swept),
     };
