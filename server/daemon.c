@@ -176,6 +176,16 @@ static void release_settings(service *s)
     tokens_fini(&s->tokens);
 }
 
+/* With no request left, all memory is settled. A tab that was left open, or drawn on after its end,
+ * would have skewed the choice between 503 and 507 for good, and nothing else would show it. */
+static void audit_tabs(const td_heap *heap)
+{
+    size_t used = td_heap_used(heap), settled = td_heap_settled(heap);
+    if (settled != used)
+        log_printf(LEVEL_ERROR, "a bug: %zu bytes are in use, but the requests' tabs leave %zu",
+                   used, settled);
+}
+
 static bool open_and_serve(td_ctx *cx, process *p)
 {
     service *s = &p->service;
@@ -188,6 +198,7 @@ static bool open_and_serve(td_ctx *cx, process *p)
     td_free(s->metrics);
     release_settings(s);
     turns_fini(&s->turns);
+    audit_tabs(cx->heap);
     return served;
 }
 
