@@ -12,7 +12,8 @@
 enum {
     SPIN_NANOSECONDS = 200000,
     SHORT_NANOSECONDS = 5000000,
-    MOST_STRETCHES = 32
+    MOST_STRETCHES = 32,
+    SCRATCH_BYTES = TD_SCRATCH_BYTES + TD_NEST_BYTES
 };
 
 /* When the calling thread's task starts to yield. */
@@ -257,7 +258,7 @@ static void init_loop(loop *l, int64_t count, int threads)
 
 bool td_parallel(td_ctx *cx, int64_t count, td_piece_fn *piece, void *arg)
 {
-    if (td_failed(cx) || (!cx->scratch && !(cx->scratch = td_alloc(cx, TD_SCRATCH_BYTES))))
+    if (td_failed(cx) || (!cx->scratch && !(cx->scratch = td_alloc(cx, SCRATCH_BYTES))))
         return false;
     if (count <= 0)
         return true;
@@ -280,7 +281,7 @@ bool td_parallel(td_ctx *cx, int64_t count, td_piece_fn *piece, void *arg)
 static bool start_worker(td_ctx *cx, td_pool *pool)
 {
     worker *w = &pool->workers[pool->started];
-    *w = (worker){.pool = pool, .scratch = td_alloc(cx, TD_SCRATCH_BYTES)};
+    *w = (worker){.pool = pool, .scratch = td_alloc(cx, SCRATCH_BYTES)};
     if (!w->scratch)
         return false;
     sigset_t all, before;

@@ -6,6 +6,9 @@
 
 /* What each piece may use as it likes. Aligned to TD_ALIGN; nothing in it survives the piece. */
 #define TD_SCRATCH_BYTES (1 << 20)
+/* The nest lies after it. A piece that runs whole kernels, in a context with its scratch and no
+ * pool, keeps their operands there. */
+#define TD_NEST_BYTES (512 << 10)
 
 typedef struct td_pool td_pool;
 

@@ -1,7 +1,5 @@
 /* Makes a loop the epilogue of the product just before it. Only neighbours are merged, so the order
  * of steps stands, and the two steps' values are merely alive together. */
-#include <stdio.h>
-
 #include "core/exec/planner.h"
 #include "core/graph/loop_op.h"
 #include "core/kernel/epilogue.h"
@@ -43,41 +41,15 @@ static void sum_in_output(const planner *p, size_t at, td_step *merged, int inpu
         may_overwrite[i] &= ~(1U << input);
 }
 
-static const char *joint_name(planner *p, const td_step *first, const td_step *second)
-{
-    char name[128];
-    snprintf(name, sizeof name, "%s+%s", first->name, second->name);
-    return td_arena_text(p->b->cx, &p->plan->memory, name, strlen(name));
-}
-
 /* Each fold of the loop in step `at` now leaves rows in a new buffer, which that step folds. */
 static void defer_folds(planner *p, size_t at, td_operand *rows)
 {
-    td_step *step = &p->steps.items[at].step;
+    const td_step *step = &p->steps.items[at].step;
     const td_loop *loop = step->params;
     const td_operand *results = step->operands + loop->inputs + loop->outputs;
-    td_loop rest = {.inputs = loop->folds, .folds = loop->folds, .widest = loop->widest};
-    td_view views[2 * TD_MAX_FOLDS];
-    td_operand operands[2 * TD_MAX_FOLDS];
-    for (int i = 0, out = loop->folds; i < loop->folds; i++, out++) {
-        td_view all = view_of(&rows[i]), result = view_of(&results[i]);
-        int64_t count = td_shape_count(&all.shape), cols = td_shape_count(&result.shape);
-        buffer fresh = {.bytes = (size_t)count * td_dtype_size(all.dtype), .last_step = at};
-        (void)TD_PUSH(p->b->cx, &p->buffers, fresh);
-        rows[i].index = (int)p->buffers.count - 1;
-        rest.fold[i] = (td_fold){loop->fold[i].kernel, (uint8_t)i};
-        views[i] = td_view_dense(all.dtype, &(td_shape){2, {count / cols, cols}}, NULL);
-        views[out] = td_view_dense(all.dtype, &(td_shape){2, {1, cols}}, NULL);
-        operands[i] = operand_of(p, &views[i], rows[i].index, 0);
-        operands[out] = operand_of(p, &views[out], results[i].index, 0);
-    }
-    td_step folding = {.op = &td_op_loop,
-                       .name = "fold",
-                       .params = keep(p, &rest, td_loop_size(&rest)),
-                       .operands = keep(p, operands, 2 * (size_t)rest.folds * sizeof *operands),
-                       .inputs = rest.folds,
-                       .outputs = rest.folds};
-    p->steps.items[at] = (pending){folding, td_loop_workspace(&rest, views), NULL};
+    p->steps.items[at] = td_fold_rows(p, loop->fold, loop->folds, rows, results);
+    for (int i = 0; i < loop->folds && !td_broken(p->b); i++)
+        p->buffers.items[rows[i].index].last_step = at;
 }
 
 static void merge(planner *p, size_t at, int input, const td_view *matrices)
@@ -85,8 +57,11 @@ static void merge(planner *p, size_t at, int input, const td_view *matrices)
     pending *product = &p->steps.items[at - 1], *s = &p->steps.items[at];
     const td_loop *loop = s->step.params;
     int count = s->step.inputs + s->step.outputs;
+    td_step_name name = {0};
+    td_add_to_name(&name, "+", product->step.name);
+    td_add_to_name(&name, "+", s->step.name);
     td_step merged = {.op = &td_op_epilogue,
-                      .name = joint_name(p, &product->step, &s->step),
+                      .name = keep(p, name.text, name.length + 1),
                       .params = loop,
                       .operands =
                           TD_NEW(p->b->cx, &p->plan->memory, td_operand, FACTORS + count + 1),

@@ -24,7 +24,7 @@ static bool copy_run(td_ctx *cx, const td_launch *l)
     return td_copy(cx, l->out, l->in);
 }
 
-static const td_op op_copy = {TD_PRIMITIVE("copy"), .run = copy_run};
+static const td_op op_copy = {TD_PRIMITIVE("copy"), .run = copy_run, .cut = td_cut_leading_axis};
 
 /* A dense operand of the value's type, in a new buffer. */
 static td_operand new_operand(planner *p, td_val like, buffer fresh)
@@ -55,8 +55,6 @@ static void add_step(planner *p, td_step step, const uint32_t *may_overwrite)
     }
     if (empty)
         return;
-    for (int i = 0; i < step.inputs + step.outputs; i++)
-        p->buffers.items[step.operands[i].index].last_step = p->steps.count;
     td_launch l = {step.params, views, views + step.inputs, step.inputs, step.outputs, NULL, NULL};
     step.cost = STEP_COST + (step.op->cost ? step.op->cost(&l) : ELEMENT_COST * elements);
     p->plan->cost += step.cost;
@@ -117,27 +115,15 @@ static void add_launch(planner *p, td_step step, const td_val *values, const uin
     add_step(p, step, overwrite);
 }
 
-/* "mul+add+tanh", cut short if it is long. */
-static const char *name_loop(planner *p, td_unit unit)
-{
-    char name[96];
-    size_t length = 0;
-    for (int i = 0; i < unit.count; i++) {
-        const char *part = unit.nodes[i]->op->signature.name;
-        bool fits = length + strlen(part) + sizeof "++..." <= sizeof name;
-        length = (size_t)(stpcpy(stpcpy(name + length, i ? "+" : ""), fits ? part : "...") - name);
-        if (!fits)
-            break;
-    }
-    return td_arena_text(p->b->cx, &p->plan->memory, name, length);
-}
-
 static void add_loop(planner *p, td_unit unit)
 {
     td_assembly as;
     td_assemble(p->b->cx->isa, unit.nodes, unit.count, &as);
+    td_step_name name = {0};
+    for (int i = 0; i < unit.count; i++)
+        td_add_to_name(&name, "+", unit.nodes[i]->op->signature.name);
     td_step step = {.op = &td_op_loop,
-                    .name = name_loop(p, unit),
+                    .name = keep(p, name.text, name.length + 1),
                     .params = keep(p, &as.loop, td_loop_size(&as.loop)),
                     .inputs = as.loop.inputs,
                     .outputs = as.loop.outputs + as.loop.folds};
@@ -334,6 +320,9 @@ bool td_plan_init(td_plan *plan, td_builder *b, td_vals inputs, td_vals outputs)
         add_unit(&p, units.items[at]);
     for (size_t i = 0; i < outputs.count && !td_broken(b); i++)
         add_result(&p, outputs.items[i], (int)i);
+    if (passes && !plan->device)
+        td_form_bands(&p);
+    td_find_last_steps(&p);
     if (passes && !plan->device)
         td_attach_epilogues(&p);
     finish(&p);

@@ -7,6 +7,7 @@
 #include "core/base/buffer.h"
 #include "core/exec/memory.h"
 #include "core/exec/plan.h"
+#include "core/kernel/loop.h"
 
 typedef struct buffer {
     td_region region;
@@ -31,9 +32,29 @@ typedef struct planner {
     td_buffer constants;
 } planner;
 
+/* These three are for when all steps and results are there, and go in this order. */
+
+/* Makes one step of those that can take tall data through together, a band of rows at a time. */
+void td_form_bands(planner *p);
+/* Sets each buffer's `last_step`. */
+void td_find_last_steps(planner *p);
 /* Moves each loop that can be an epilogue into the step of the product before it. Its own step is
- * left with the rest of its folds, or with no op. For when all steps and results are there. */
+ * left with the rest of its folds, or with no op. */
 void td_attach_epilogues(planner *p);
+
+/* The step that finishes `count` folds, each of which has left whole rows of its result's size.
+ * Each of `rows` gets a new buffer for them. */
+pending td_fold_rows(planner *p, const td_fold *folds, int count, td_operand *rows,
+                     const td_operand *results);
+
+/* Such as "mul+add+tanh", cut short if it is long. It starts zeroed. */
+typedef struct td_step_name {
+    char text[128];
+    size_t length;
+    bool full;
+} td_step_name;
+
+void td_add_to_name(td_step_name *name, const char *separator, const char *part);
 
 static inline td_view view_of(const td_operand *operand)
 {

@@ -22,11 +22,17 @@ static double loop_cost(const td_launch *l)
     return (double)td_shape_count(&l->in->shape) * (loop->instructions + loop->folds);
 }
 
+static bool loop_cut(const td_launch *l, int64_t rows, td_row_cut *cuts)
+{
+    const td_loop *loop = l->params;
+    for (int i = 0; i < loop->folds; i++)
+        cuts[loop->inputs + loop->outputs + i].fold = loop->fold[i].kernel;
+    return td_cut_leading_axis(l, rows, cuts);
+}
+
 const td_op td_op_loop = {
-    TD_PRIMITIVE("loop"),
-    .run = loop_run,
-    .workspace = loop_workspace,
-    .cost = loop_cost,
+    TD_PRIMITIVE("loop"), .run = loop_run, .workspace = loop_workspace,
+    .cost = loop_cost,    .cut = loop_cut,
 };
 
 static td_gemm product_of(const td_launch *l)

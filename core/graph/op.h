@@ -64,6 +64,19 @@ typedef struct td_launch {
     td_tensor *const *sources; /* if not NULL: for each input, the caller's tensor under it */
 } td_launch;
 
+/* How an operand takes part when a step runs on a band of rows. */
+typedef struct td_row_cut {
+    int axis;       /* along which the rows run, or TD_UNCUT */
+    td_kernel fold; /* for a result that is uncut: what joins those of two bands */
+} td_row_cut;
+
+#define TD_UNCUT (-1)
+
+/* The first axis whose size is not 1, or else the last. */
+int td_leading_axis(const td_shape *shape);
+/* A `cut` along the first input's leading axis, for the operands of its rank that have the rows. */
+bool td_cut_leading_axis(const td_launch *l, int64_t rows, td_row_cut *cuts);
+
 struct td_op {
     td_signature signature;
 
@@ -101,6 +114,10 @@ struct td_op {
     /* Optional, beside `run`. They see no data. */
     size_t (*workspace)(const td_ctx *cx, const td_launch *l);
     double (*cost)(const td_launch *l); /* nanoseconds; the default is a few for each element */
+    /* Whether `run` can take a band of `rows` rows at a time, on one thread and without failing.
+     * `cuts` has an entry for each operand, which comes as uncut and summed. A result may be cut
+     * only along its leading axis. */
+    bool (*cut)(const td_launch *l, int64_t rows, td_row_cut *cuts);
     bool in_place; /* the first result may be given the very memory of the first input */
 };
 

@@ -38,6 +38,11 @@ size_t td_row_op_workspace(const td_ctx *cx, const td_launch *l)
     return td_rows_workspace(&rows);
 }
 
+bool td_row_op_cut(const td_launch *l, int64_t rows, td_row_cut *cuts)
+{
+    return td_cut_leading_axis(l, rows, cuts) && cuts->axis != rows_of(l).form.axis;
+}
+
 td_val td_emit_rows(td_builder *b, td_recipe recipe, td_row_form form)
 {
     recipe.params = &form;

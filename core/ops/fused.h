@@ -18,8 +18,10 @@ td_val td_given_tangent(const td_node *s, int index);
 /* For primitives whose parameters are a td_row_form. */
 bool td_row_op_run(td_ctx *cx, const td_launch *l);
 size_t td_row_op_workspace(const td_ctx *cx, const td_launch *l);
-#define TD_ROW_PRIMITIVE(op_name) \
-    TD_PRIMITIVE(op_name), .run = td_row_op_run, .workspace = td_row_op_workspace
+bool td_row_op_cut(const td_launch *l, int64_t rows, td_row_cut *cuts);
+#define TD_ROW_PRIMITIVE(op_name)                                                  \
+    TD_PRIMITIVE(op_name), .run = td_row_op_run, .workspace = td_row_op_workspace, \
+                           .cut = td_row_op_cut
 
 static inline const td_row_form *td_row_form_of(const td_node *s)
 {

@@ -32,6 +32,21 @@ static double matmul_cost(const td_launch *l)
            moved / 2;
 }
 
+/* Along the result's leading axis, or else along the sum. */
+static bool matmul_cut(const td_launch *l, int64_t rows, td_row_cut *cuts)
+{
+    int last = l->out->shape.rank - 1, axis = td_leading_axis(&l->out->shape);
+    if (l->out->shape.dims[axis] == rows) {
+        cuts[0].axis = axis == last ? TD_UNCUT : axis;
+        cuts[1].axis = axis == last - 1 ? TD_UNCUT : axis;
+        cuts[2].axis = axis;
+        return true;
+    }
+    cuts[0].axis = last;
+    cuts[1].axis = last - 1;
+    return l->in->shape.dims[last] == rows && td_is_float(l->out->dtype);
+}
+
 static td_val matmul_jvp(td_builder *b, const td_node *s, const td_val *dx)
 {
     return td_add(b, td_matmul(b, dx[0], s->in[1]), td_matmul(b, s->in[0], dx[1]));
@@ -187,6 +202,7 @@ const td_op td_op_matmul = {
     .run = matmul_run,
     .workspace = matmul_workspace,
     .cost = matmul_cost,
+    .cut = matmul_cut,
     .jvp = matmul_jvp,
     .transpose = matmul_transpose,
     .batch = matmul_batch,

@@ -17,7 +17,8 @@ $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/libsupport.a $(BUILD
 
 $(filter $(BUILD)/tests/unit/ops/%,$(UNIT_TESTS)): \
 		$(addprefix $(BUILD)/obj/tests/unit/ops/,samples.o derive.o trial.o)
-$(BUILD)/tests/unit/passes/test_programs: $(BUILD)/obj/tests/unit/passes/composer.o
+$(addprefix $(BUILD)/tests/unit/passes/test_,programs epilogues bands): \
+	$(addprefix $(BUILD)/obj/tests/unit/passes/,composer.o comparison.o)
 $(BUILD)/tests/unit/ops/test_out_of_memory: WRAP := -Wl,--wrap=td_arena_alloc,--wrap=td_arena_copy
 $(BUILD)/tests/unit/passes/test_stopping: WRAP := -Wl,--wrap=td_proceed,--wrap=td_fuse,--wrap=td_schedule
 

@@ -200,14 +200,14 @@ const char *bindings_difference(const bindings *got, const bindings *wanted, dou
     return NULL;
 }
 
-bool has_step(td_ctx *cx, const td_call *call, const char *start)
+bool has_step(td_ctx *cx, const td_call *call, const char *part)
 {
     td_eval *eval = td_eval_new(cx, call);
     assert_true(eval && td_eval_run(cx, eval));
     td_profile profile = td_eval_profile(eval);
     bool found = false;
     for (size_t i = 0; i < profile.count; i++)
-        found |= strncmp(profile.steps[i].op, start, strlen(start)) == 0;
+        found |= strstr(profile.steps[i].op, part) != NULL;
     td_eval_free(eval);
     return found;
 }

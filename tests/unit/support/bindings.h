@@ -46,7 +46,7 @@ double epsilon(td_dtype dtype);
 const char *tensor_difference(const td_tensor *got, const td_tensor *wanted, double tolerance);
 const char *bindings_difference(const bindings *got, const bindings *wanted, double tolerance);
 
-/* Runs a call that asks for a profile, and says whether some step's name starts so. */
-bool has_step(td_ctx *cx, const td_call *call, const char *start);
+/* Runs a call that asks for a profile, and says whether some step's name holds `part`. */
+bool has_step(td_ctx *cx, const td_call *call, const char *part);
 
 #endif
