@@ -12,12 +12,10 @@ LINT_SHELL = $(filter %.sh .ci/run,$(found))
 
 LINT_TOOLS := build/lint-tools
 LINT_CHECKS := $(addprefix lint-,format includes python shell warnings tidy)
-# Checking the generated pages takes a whole daemon, so it waits for a file that they come from.
-DOCS_SOURCES := core/tensord.h core/ops/% core/graph/signature.% core/tensor/dtype.% \
-    core/train/options.% proto/onnx/lower_% proto/onnx/operator.% proto/format/% proto/csv/csv.c \
-    proto/native/verbs.% server/handlers/routes.c server/router/% server/openapi/% \
-    tests/docs/% docs/ops.md docs/onnx.md docs/openapi.json
-LINT_DOCS = $(if $(filter $(DOCS_SOURCES),$(found)),lint-docs)
+# Checking the generated pages takes a whole daemon. Linting one of its sources does not start that
+# build, but brings one that is there up to date.
+DOCS_MAKERS = tests/docs/% $(WRITTEN_DOCS:$(BUILD)/tests/%=%) $(if $(wildcard $(BUILD)/tensord),core/% proto/% server/%)
+LINT_DOCS = $(if $(filter $(DOCS_MAKERS),$(found)),lint-docs)
 
 .PHONY: lint format lint-deps lint-objects $(LINT_CHECKS)
 
