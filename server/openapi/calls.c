@@ -173,7 +173,14 @@ static void emit_inputs(td_buffer *out, const td_signature *op)
 static void emit_attribute(td_buffer *out, const td_attr_spec *attr)
 {
     emit_open(out, attr->name, '{');
-    emit_textf(out, "$ref", "#/components/schemas/attr.%s", td_attr_kind_name(attr->kind));
+    td_names choices = {attr->choices, (size_t)td_choice_count(attr)};
+    if (choices.count) {
+        emit_text(out, "type", "string");
+        td_put_key(out, "enum");
+        td_put_names(out, choices);
+    } else {
+        emit_textf(out, "$ref", "#/components/schemas/attr.%s", td_attr_kind_name(attr->kind));
+    }
     if (attr->fallback)
         emit_textf(out, "description", "Default: `%s`.", attr->fallback);
     else if (attr->required)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base/arith.h"
+#include "core/base/cpu.h"
 #include "core/base/embed.h"
 #include "core/ops/catalogue.h"
 #include "core/tensor/dtype.h"
@@ -100,6 +101,10 @@ static void emit_enums(td_buffer *out)
     open_enum(out, "Schedule");
     for (int kind = 0; kind < TD_SCHEDULE_COUNT; kind++)
         td_put_text(out, td_schedule_names[kind]);
+    close_enum(out);
+    open_enum(out, "Isa");
+    for (td_isa isa = TD_ISA_PORTABLE; isa < TD_ISA_COUNT; isa++)
+        td_put_text(out, td_isa_name(isa));
     close_enum(out);
     emit_formats(out, "Format", TD_ONE);
     emit_formats(out, "FormatOfSeveral", TD_SEVERAL);

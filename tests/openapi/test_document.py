@@ -1,15 +1,14 @@
 """The document is valid OpenAPI 3.1, and tells the truth about real requests and replies."""
 
 import re
+from urllib.parse import quote
 
 import numpy as np
 import pytest
 from described import JSON, DescribedClient
-from harness import Daemon, to_npy
+from harness import ASYNC, Daemon, to_npy
 from jsonschema import ValidationError
 from openapi_spec_validator import OpenAPIV31SpecValidator
-
-AS_JOB = {"Prefer": "respond-async"}
 
 
 @pytest.fixture
@@ -29,7 +28,7 @@ def example_of(api, method, template):
     if "{version}" in template:
         values["version"] = api.get("/v1/graphs/squares").json()["version"]
     if template.startswith("/v1/jobs/"):
-        values["name"] = api.post("/v1/run", {"program": "1"}, AS_JOB).json()["id"]
+        values["name"] = api.post("/v1/run", {"program": "1"}, ASYNC).json()["id"]
         api.get(f"/v1/jobs/{values['name']}?wait=60").ok()
     body = api.resolve(operation.get("requestBody", {})).get("content", {}).get(JSON, {})
     query = "?prefix=b" if (method, template) == ("DELETE", "/v1/tensors") else ""
@@ -82,6 +81,30 @@ def test_each_op_has_its_inputs_and_attributes(api):
     assert succeeded > 100
 
 
+def test_an_attributes_choices_are_those_that_its_op_takes(api):
+    calls = {
+        "gelu": (["W"], "approximate"),
+        "mse": (["W", "W"], "reduction"),
+        "pad": (["W", 1], "mode"),
+    }
+    for op, (inputs, name) in calls.items():
+        path = f"/v1/ops/{op}"
+        schema = api.operations["POST", path]["requestBody"]["content"][JSON]["schema"]
+        choices = schema["properties"]["attrs"]["properties"][name]["enum"]
+        for choice in choices:
+            api.post(path, {"inputs": inputs, "attrs": {name: choice}}).ok()
+        refusal = api.post(path, {"inputs": inputs, "attrs": {name: "?"}}).fails(
+            422, "bad_attribute"
+        )
+        assert {*re.findall(r'"(\w+)"', refusal.json()["error"]["message"])} == {*choices}
+
+
+@pytest.mark.parametrize("name", ["decimal", "delimiter", "missing"])
+def test_a_csv_options_choices_are_taken(api, name):
+    for choice in api.document["components"]["parameters"][name]["schema"]["enum"]:
+        api.put(f"/v1/tensors/c?format=csv&{name}={quote(choice)}", "7\n").ok()
+
+
 def test_the_other_forms_of_replies(api):
     for name in api.document["components"]["schemas"]["Format"]["enum"]:
         api.get(f"/v1/tensors/W?format={name}").ok()
@@ -108,7 +131,7 @@ def test_the_other_forms_of_replies(api):
         ("/v1/run?format=npz", {"program": "W"}),
         ("/v1/ops/neg", {"inputs": ["nothing"]}),
     ):
-        job = api.post(path, body, AS_JOB).ok().headers["Location"]
+        job = api.post(path, body, ASYNC).ok().headers["Location"]
         api.get(f"{job}?wait=60").ok()
         api.get(f"{job}/result")
     assert {job["state"] for job in api.get("/v1/jobs").json()["jobs"]} == {"done", "failed"}
