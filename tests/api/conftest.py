@@ -6,7 +6,7 @@ import itertools
 import numpy as np
 import pytest
 
-pytest.register_assert_rewrite("harness", "training")
+pytest.register_assert_rewrite("harness", "jobs", "training")
 
 from harness import Daemon  # noqa: E402 (its asserts are rewritten only if it comes after)
 

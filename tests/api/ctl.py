@@ -1,16 +1,14 @@
-"""Runs tensorctl, and stands a faulty network between a client and a daemon."""
+"""Runs tensorctl."""
 
 import contextlib
-import http.server
 import os
 import pty
 import select
 import signal
 import subprocess
-import threading
 import time
 
-from harness import BINARY, PATIENCE, Client, environment
+from harness import BINARY, PATIENCE, environment
 
 TENSORCTL = BINARY.parent / "tensorctl"
 
@@ -65,56 +63,3 @@ class Ctl:
             finally:
                 process.kill()
                 os.close(ours)
-
-
-class Relay(http.server.BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def log_message(self, *_):
-        pass
-
-    def answer(self, status, headers, body, cut=False):
-        self.send_response(status)
-        for name, value in {**headers, "Content-Length": len(body)}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body[: len(body) // 2] if cut else body)
-        self.close_connection = cut
-
-    def relay(self):
-        proxy = self.server
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        is_aside = self.path == "/v1/status"
-        fault = proxy.faults.pop(0) if proxy.faults and not is_aside else None
-        if not is_aside:
-            proxy.seen.append((self.command, self.headers["Idempotency-Key"], time.monotonic()))
-            proxy.heads.append((self.path, self.headers))
-        if isinstance(fault, tuple):
-            return self.answer(*fault)
-        with Client(proxy.upstream) as daemon:
-            reply = daemon.request(self.command, self.path, body or None, dict(self.headers))
-        proxy.received += len(reply.body)
-        if callable(fault):
-            fault()
-        if fault in (None, "cut"):
-            kind = {"Content-Type": reply.headers.get("Content-Type", "text/plain")}
-            return self.answer(reply.status, kind, reply.body, cut=fault == "cut")
-        self.close_connection = True
-
-    do_GET = do_PUT = do_POST = do_PATCH = do_DELETE = relay
-
-
-@contextlib.contextmanager
-def faulty_proxy(upstream):
-    """Each request takes the next of `faults`. A (status, headers, body) answers in the daemon's
-    place. Otherwise the daemon gets the request, and its reply is passed on (None), "cut" in half,
-    or "lost", or lost after a function has been called."""
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Relay) as proxy:
-        proxy.upstream, proxy.faults, proxy.seen, proxy.received = upstream, [], [], 0
-        proxy.heads = []
-        threading.Thread(target=proxy.serve_forever, args=(0.01,)).start()
-        try:
-            yield proxy
-        finally:
-            proxy.shutdown()

@@ -20,6 +20,7 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("TENSORD", ROOT / "build/tensord")).resolve()
 PATIENCE = 120  # seconds; only a hang should ever reach it
+ASYNC = {"Prefer": "respond-async"}
 
 SAFETENSORS_DTYPES = {
     "BOOL": "bool",
@@ -73,6 +74,11 @@ def to_json(array):
     return {"dtype": array.dtype.name, "shape": array.shape, "data": array.ravel().tolist()}
 
 
+def assert_same(got, want):
+    """In dtype and shape too."""
+    np.testing.assert_array_equal(got, np.asarray(want), strict=True)
+
+
 def wait_until(condition):
     deadline = time.monotonic() + PATIENCE
     while not condition():
@@ -106,6 +112,17 @@ class Reply:
         for word in words:
             assert word in f"{error['message']} {error.get('at')}", error
         return self
+
+
+def head_of(line, *headers):
+    """For a bare socket, as is `read_reply`."""
+    return "\r\n".join([f"{line} HTTP/1.1", "Host: localhost", *headers, "", ""]).encode()
+
+
+def read_reply(sock):
+    reply = http.client.HTTPResponse(sock)
+    reply.begin()
+    return Reply(reply.status, reply.headers, reply.read())
 
 
 class Client:
@@ -182,6 +199,21 @@ class Client:
         (output,) = self.call("run", program, inputs=inputs).values()
         return output
 
+    def profile(self, verb, program, **keys):
+        body = {"program": program, "profile": True, **keys}
+        return self.post(f"/v1/{verb}", body).ok().json()["profile"]
+
+    def steps(self, verb, program, **keys):
+        """The op of each step of the plan, such as "matmul" or "mul+sum"."""
+        return [step["op"] for step in self.profile(verb, program, **keys)["steps"]]
+
+    def metrics(self):
+        """The value of each series, by its name and labels."""
+        reply = self.get("/metrics").ok()
+        assert reply.headers["Content-Type"].startswith("text/plain; version=0.0.4")
+        lines = (line.rsplit(" ", 1) for line in reply.body.decode().splitlines() if line[0] != "#")
+        return {series: float(value) for series, value in lines}
+
     def memory_used(self):
         return self.get("/v1/status").ok().json()["memory"]["used"]
 
@@ -190,6 +222,23 @@ def environment(**variables):
     """The tests' own, with no settings for the daemon but those of its device."""
     kept = {k: v for k, v in os.environ.items() if not re.match("TENSORD_(?!DEVICE)", k)}
     return kept | variables
+
+
+def run_to_end(*flags, cwd=None, **variables):
+    """A daemon that is to end by itself, with what it has printed."""
+    env = environment(**variables)
+    return subprocess.run(
+        [BINARY, *flags], cwd=cwd, env=env, capture_output=True, text=True, timeout=PATIENCE
+    )
+
+
+def make_certificate(folder, prefix=""):
+    """Writes `cert` and `key` for 127.0.0.1, and returns the flags that serve with them."""
+    cert, key = folder / f"{prefix}cert", folder / f"{prefix}key"
+    new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=tensord"
+    names = "-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key
+    subprocess.run([*new.split(), *names], check=True, capture_output=True)
+    return "--tls-cert", cert, "--tls-key", key
 
 
 class Daemon:

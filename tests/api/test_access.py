@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from harness import BINARY, Daemon
+from harness import ASYNC, BINARY, Daemon
 
 TOKENS = """
 # Two teams.
@@ -85,7 +85,7 @@ def test_compute_reads_and_calls(api):
     assert api.get("/v1/tensors/weights", ANNS_MODEL).json()["data"] == [1, 2]
     reply = api.post("/v1/graphs/model/grad", {"wrt": ["weights"]}, ANNS_MODEL)
     assert reply.ok().json()["grads"]["weights"]["data"] == [2, 4]
-    job = api.post("/v1/graphs/model/run", {}, ANNS_MODEL | {"Prefer": "respond-async"})
+    job = api.post("/v1/graphs/model/run", {}, ANNS_MODEL | ASYNC)
     assert job.status == 202
     api.delete(job.headers["Location"], ANNS_MODEL).ok()
 
@@ -112,7 +112,7 @@ def test_compute_stores_nothing(api, method, path, body):
         return [api.get(f"/v1/{shelf}", ANN).ok().json() for shelf in ("tensors", "graphs")]
 
     before = contents()
-    for how in {}, {"Prefer": "respond-async"}, {"Idempotency-Key": path}:
+    for how in {}, ASYNC, {"Idempotency-Key": path}:
         api.request(method, path, body, ANNS_MODEL | how).fails(403, "forbidden", "compute")
     assert contents() == before
 
@@ -126,7 +126,7 @@ def test_a_token_has_one_workspace(api):
 
 def test_nothing_names_what_another_workspace_holds(api):
     assert b"weights" in api.get("/v1/tensors/weight", ANN).body
-    job = api.post("/v1/graphs/model/run", {}, ANN | {"Prefer": "respond-async"}).ok()
+    job = api.post("/v1/graphs/model/run", {}, ANN | ASYNC).ok()
     api.get(job.headers["Location"], BOB).fails(404, "not_found")
     paths = "/v1/tensors/weight", "/v1/graphs/mode", "/v1/tensors", "/v1/graphs", "/v1/jobs"
     replies = [api.get(path, BOB) for path in (*paths, "/v1/status", "/metrics")]
@@ -137,8 +137,7 @@ def test_nothing_names_what_another_workspace_holds(api):
 
 def test_the_files_quota_is_the_workspaces(api):
     raw = "/v1/tensors/large?format=raw&dtype=uint8&shape=2000000"
-    refused = api.put(raw, bytes(2_000_000), ANN)
-    assert refused.status >= 400 and b"quota" in refused.body
+    api.put(raw, bytes(2_000_000), ANN).fails(413, "too_large", "quota")
     api.put(raw, bytes(2_000_000), BOB).ok()
 
 

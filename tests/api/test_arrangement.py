@@ -5,13 +5,10 @@ import math
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from harness import assert_same
+from numpy.testing import assert_allclose
 
 DTYPES = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"]
-
-
-def assert_same(got, want):
-    assert_array_equal(got, np.asarray(want), strict=True)
 
 
 def numbers(rng, shape, dtype):
@@ -67,9 +64,7 @@ def test_subtensors(api, rng):
 
 @pytest.mark.parametrize("view", ["subtensors(x, [0])", "subtensors(x, [2, 1])", "diag(x[0])"])
 def test_views_copy_nothing(api, view):
-    call = {"program": f"exp({view})", "inputs": {"x": np.ones((2, 3, 4))}, "profile": True}
-    steps = api.post("/v1/run", call).ok().json()["profile"]["steps"]
-    assert [step["op"] for step in steps] == ["exp"]
+    assert api.steps("run", f"exp({view})", inputs={"x": np.ones((2, 3, 4))}) == ["exp"]
 
 
 def test_positions_and_coordinates(api, rng):

@@ -6,7 +6,7 @@ import json
 
 import numpy as np
 import pytest
-from harness import from_safetensors, to_array, to_json, to_safetensors
+from harness import ASYNC, from_safetensors, to_array, to_json, to_safetensors
 from numpy.testing import assert_allclose
 from onnx_writer import model, node, port, tensor
 
@@ -82,14 +82,14 @@ def in_safetensors(api, route, keys, tensors):
 
 
 def as_a_job_in_npz(api, route, keys, tensors):
-    job = api.post(f"{route}?format=npz", as_json(keys, tensors), {"Prefer": "respond-async"})
+    job = api.post(f"{route}?format=npz", as_json(keys, tensors), ASYNC)
     file = api.get(job.ok().headers["Location"] + "/result?wait=60").ok().body
     return {path: it for path, it in np.load(io.BytesIO(file)).items() if path != "reply.json"}
 
 
 def stored_by_a_repeated_job(api, route, keys, tensors):
     body = as_json(keys | {"store": {"*": "r.*"}}, tensors)
-    headers = {"Prefer": "respond-async", "Idempotency-Key": route}
+    headers = ASYNC | {"Idempotency-Key": route}
     (job,) = {api.post(route, body, headers).ok().headers["Location"] for _ in range(2)}
     result = api.get(f"{job}?wait=60").json()["result"]
     return {path: api.load(it["name"]) for path, it in by_path(result).items()}

@@ -3,7 +3,6 @@
 No test here depends on a timing. Where the order matters, the only worker is kept busy with work
 that ends when its client hangs up."""
 
-import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -97,8 +96,7 @@ class Blocked:
         wait_until(lambda: self.plans() > plans and self.api.memory_used() > idle + 4 * SIDE**2)
 
     def plans(self):
-        text = self.api.get("/metrics").ok().body
-        return int(re.search(rb"^tensord_plan_cache_entries (\d+)", text, re.MULTILINE)[1])
+        return self.api.metrics()["tensord_plan_cache_entries"]
 
     def enqueue(self, method, path, body):
         client = self.daemon.client()

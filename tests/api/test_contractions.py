@@ -12,11 +12,6 @@ def assert_close(got, want):
     assert_allclose(got, want, rtol=1e-10, atol=1e-10)
 
 
-def steps(api, program, **inputs):
-    call = {"program": program, "inputs": inputs, "profile": True}
-    return api.post("/v1/run", call).ok().json()["profile"]["steps"]
-
-
 @pytest.mark.parametrize(
     ("equation", "shapes"),
     [
@@ -71,14 +66,16 @@ def test_a_chain_ending_in_a_vector_makes_only_vectors(api, rng, count):
     inputs = {"M": rng.normal(size=(30, 30)) / 5, "v": rng.normal(size=30)}
     want = np.linalg.matrix_power(inputs["M"], count - 1) @ inputs["v"]
     assert_close(api.run(program, **inputs), want)
-    made = [(step["op"], np.prod(step["shape"])) for step in steps(api, program, **inputs)]
+    steps = api.profile("run", program, inputs=inputs)["steps"]
+    made = [(step["op"], np.prod(step["shape"])) for step in steps]
     assert made == [("matmul", 30)] * (count - 1)
 
 
 def test_a_chain_is_split_at_its_narrowest(api):
     sizes = [30, 35, 15, 5, 10, 20, 25]
     inputs = {f"m{i}": np.ones(sizes[i : i + 2]) for i in range(6)}
-    made = steps(api, f'einsum("ab,bc,cd,de,ef,fg", {", ".join(inputs)})', **inputs)
+    program = f'einsum("ab,bc,cd,de,ef,fg", {", ".join(inputs)})'
+    made = api.profile("run", program, inputs=inputs)["steps"]
     assert sorted(np.prod(s["shape"]) for s in made) == [5 * 20, 5 * 25, 30 * 5, 35 * 5, 30 * 25]
 
 
@@ -90,7 +87,7 @@ def test_thousands_of_operands(api):
 @pytest.mark.parametrize("equation", ["ij,jk->ik", "ji,kj->ki", "bij,bkj->bki", "abj,jk->abk"])
 def test_a_plain_product_is_one_step(api, equation):
     a, b = (np.ones([3] * len(term)) for term in equation.split("->")[0].split(","))
-    assert [s["op"] for s in steps(api, f'einsum("{equation}", a, b)', a=a, b=b)] == ["matmul"]
+    assert api.steps("run", f'einsum("{equation}", a, b)', inputs={"a": a, "b": b}) == ["matmul"]
 
 
 @pytest.mark.parametrize(

@@ -3,27 +3,15 @@
 import itertools
 import json
 import re
-import subprocess
 
 import numpy as np
 import pytest
-from harness import BINARY, PATIENCE, environment, to_npy
-
-
-def tensord(*flags, **variables):
-    return subprocess.run(
-        [BINARY, *flags],
-        env=environment(**variables),
-        capture_output=True,
-        text=True,
-        timeout=PATIENCE,
-        check=False,
-    )
+from harness import run_to_end, to_npy
 
 
 def test_help_and_version(api):
-    assert tensord("--version").stdout == f"tensord {api.get('/v1/status').json()['version']}\n"
-    shown = tensord("--help")
+    assert run_to_end("--version").stdout == f"tensord {api.get('/v1/status').json()['version']}\n"
+    shown = run_to_end("--help")
     assert shown.returncode == 0
     for flag in "host", "port", "workers", "isa", "max-memory", "max-body", "max-queue", "timeout":
         assert f"--{flag} " in shown.stdout
@@ -31,20 +19,20 @@ def test_help_and_version(api):
 
 def test_a_bad_setting_is_named():
     for refused, words in [
-        (tensord("--wrokers", "2"), 'did you mean "workers"'),
-        (tensord(TENSORD_MAX_MEMORY="lots"), "TENSORD_MAX_MEMORY"),
+        (run_to_end("--wrokers", "2"), 'did you mean "workers"'),
+        (run_to_end(TENSORD_MAX_MEMORY="lots"), "TENSORD_MAX_MEMORY"),
     ]:
         assert (refused.returncode, refused.stdout) == (2, "")
         assert words in refused.stderr
 
 
 def test_a_port_in_use(daemon):
-    refused = tensord("--port", str(daemon.port))
+    refused = run_to_end("--port", str(daemon.port))
     assert refused.returncode == 1 and "in use" in refused.stderr
 
 
 def test_listening_beyond_loopback_must_be_asked_for():
-    refused = tensord("--host", "0.0.0.0", "--port", "0")
+    refused = run_to_end("--host", "0.0.0.0", "--port", "0")
     assert refused.returncode == 1 and "--no-auth" in refused.stderr
     assert "TENSORD_TOKEN" in refused.stderr
 

@@ -9,18 +9,15 @@ import random
 import resource
 import signal
 import sqlite3
-import subprocess
 import time
 import zlib
 
 import numpy as np
 import pytest
 from harness import (
-    BINARY,
-    PATIENCE,
     Daemon,
-    environment,
     from_safetensors,
+    run_to_end,
     to_npy,
     to_safetensors,
     wait_until,
@@ -72,10 +69,7 @@ def files(root):
 def refusal(root, *flags):
     """Why a daemon does not start. It must leave every file as it was."""
     before = contents(root)
-    command = [BINARY, "--port", "0", "--data-dir", root, *flags]
-    ended = subprocess.run(
-        command, env=environment(), capture_output=True, text=True, timeout=PATIENCE
-    )
+    ended = run_to_end("--port", "0", "--data-dir", root, *flags)
     assert ended.returncode == 1 and str(root) in ended.stderr, ended.stderr
     assert before.items() <= contents(root).items()
     return ended.stderr

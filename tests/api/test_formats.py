@@ -24,7 +24,7 @@ def any_bits(rng, dtype, shape):
     return array
 
 
-def assert_same(got, want):
+def assert_same_bits(got, want):
     assert (got.dtype, got.shape) == (want.dtype, want.shape)
     assert got.tobytes() == want.tobytes()
 
@@ -33,11 +33,13 @@ def uploads(array):
     typed = {"dtype": array.dtype.name, "shape": array.shape}
     shape = ",".join(map(str, array.shape))
     yield "", {**typed, "data": array.tolist()}, {}
+    yield "", {**typed, "data": array.ravel().tolist()}, {}
     yield "", {"data": array.ravel("F").tolist(), "order": "F", **typed}, {}
     yield "", {**typed, "base64": base64.encodebytes(array.tobytes()).decode()}, {}
     yield f"?dtype={array.dtype.name}&shape={shape}", array.tobytes(), RAW
     yield "", to_npy(array.astype(array.dtype.newbyteorder(">"), order="F")), {}
     yield "", to_safetensors({"any": array}), RAW
+    yield "", to_safetensors({"x": array}), {}
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -46,7 +48,7 @@ def test_every_upload_keeps_the_bits(api, rng, dtype, shape):
     array = any_bits(rng, dtype, shape)
     for query, body, headers in uploads(array):
         api.put(f"/v1/tensors/x{query}", body, headers).ok()
-        assert_same(api.load("x"), array)
+        assert_same_bits(api.load("x"), array)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -54,11 +56,13 @@ def test_every_upload_keeps_the_bits(api, rng, dtype, shape):
 def test_every_download_keeps_the_bits(api, rng, dtype, shape):
     array = any_bits(rng, dtype, shape)
     api.store("x", array)
-    assert_same(to_array(api.get("/v1/tensors/x").json()), array)
+    assert_same_bits(api.load("x"), array)
+    assert_same_bits(to_array(api.get("/v1/tensors/x").json()), array)
     packed = api.get("/v1/tensors/x?encoding=base64").json()["base64"]
     assert packed == base64.b64encode(array.tobytes()).decode()
-    assert api.get("/v1/tensors/x", {"Accept": RAW["Content-Type"]}).body == array.tobytes()
-    assert_same(from_safetensors(api.get("/v1/tensors/x?format=safetensors").body)["x"], array)
+    raw = api.get("/v1/tensors/x", {"Accept": RAW["Content-Type"]})
+    assert (raw.headers["Content-Type"], raw.body) == (RAW["Content-Type"], array.tobytes())
+    assert_same_bits(from_safetensors(api.get("/v1/tensors/x?format=safetensors").body)["x"], array)
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
@@ -79,7 +83,7 @@ def test_unsigned_npy_widens(api, layout, version, dtype, wider):
     file = io.BytesIO()
     np.lib.format.write_array(file, array, version)
     api.put("/v1/tensors/x", file.getvalue()).ok()
-    assert_same(api.load("x"), array.astype(wider))
+    assert_same_bits(api.load("x"), array.astype(wider))
 
 
 @pytest.mark.parametrize(
@@ -101,14 +105,14 @@ def test_an_upload_converts_or_names_what_does_not_fit(api, rng):
     want = array.astype("float16")
     array[250, 7] = array[299, 0] = 1e6
     api.put("/v1/tensors/x?dtype=float16", to_npy(array)).fails(400, "bad_tensor", "[250][7]")
-    assert_same(api.load("x"), want)
+    assert_same_bits(api.load("x"), want)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_json_as_windows_saves_it(api, encoding):
     text = json.dumps({"é😀": [[1, 2], [3, 4]]}, indent="\t", ensure_ascii=False)
     api.post("/v1/tensors", text.replace("\n", "\r\n").encode(encoding)).ok()
-    assert_same(api.load("é😀"), np.array([[1.0, 2], [3, 4]]))
+    assert_same_bits(api.load("é😀"), np.array([[1.0, 2], [3, 4]]))
 
 
 def test_a_reply_is_valid_as_a_request(api):

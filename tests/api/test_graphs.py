@@ -50,7 +50,7 @@ def test_a_call_follows_the_graph_as_it_is_stored_now(api):
         return api.post("/v1/graphs/outer/run", {"inputs": {"u": 2}})
 
     assert api.put("/v1/graphs/outer", 'call("inner", x=u) + 1').ok().json()["free"] == ["u"]
-    assert run().status in (404, 422)
+    run().fails(404, "not_found", '"inner"')
     api.store("k", np.float64(10))
     for program, free, value in ("x * k", ["k", "u"], 21), ("x * 3", ["u"], 7):
         api.put("/v1/graphs/inner", program).ok()

@@ -1,23 +1,12 @@
 """Routing, and HTTP itself."""
 
 import contextlib
-import http.client
 import resource
 
 import numpy as np
 import pytest
-from harness import Reply, to_npy, wait_until
+from harness import head_of, read_reply, to_npy, wait_until
 from numpy.testing import assert_array_equal
-
-
-def read_reply(sock):
-    reply = http.client.HTTPResponse(sock)
-    reply.begin()
-    return Reply(reply.status, reply.headers, reply.read())
-
-
-def head_of(line, *headers):
-    return "\r\n".join([f"{line} HTTP/1.1", "Host: localhost", *headers, "", ""]).encode()
 
 
 @pytest.mark.parametrize(

@@ -95,8 +95,7 @@ def in_numpy(program, arrays):
 
 
 def ops_in(api, verb, program, **keys):
-    reply = api.post(f"/v1/{verb}", {"program": program, "profile": True, **keys}).ok().json()
-    return {op for step in reply["profile"]["steps"] for op in step["op"].split("+")}
+    return {op for step in api.steps(verb, program, **keys) for op in step.split("+")}
 
 
 def with_loss(program):

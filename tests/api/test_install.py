@@ -8,8 +8,8 @@ import subprocess
 
 import numpy as np
 import pytest
-from ctl import faulty_proxy
 from harness import BINARY, PATIENCE, ROOT, environment
+from relay import Relay
 
 
 def run(*command, **how):
@@ -68,14 +68,14 @@ def test_programs_build_with_pkg_config_alone(env, tmp_path, source, libraries, 
 
 
 def test_the_client_sends_the_head_that_it_is_given(env, tmp_path):
-    with faulty_proxy(upstream=None) as proxy:
+    with Relay(daemon_port=None) as proxy:
         proxy.faults = [(200, {}, b"")] * 2
         env |= {"TENSORD_PORT": str(proxy.server_port)}
         printed = build_and_run("tests/api/client_heads.c", "tensord-client", tmp_path, env)
     assert printed.split() == ["bad_request", "sent", "sent"]
-    (path, small), (_, large) = proxy.heads
-    assert (path, small["If-Match"]) == ("/x?a%26b=c%26d", "")
-    assert (small["Expect"], large["Expect"]) == (None, "100-continue")
+    small, large = proxy.requests
+    assert (small.path, small.headers["If-Match"]) == ("/x?a%26b=c%26d", "")
+    assert (small.headers["Expect"], large.headers["Expect"]) == (None, "100-continue")
 
 
 def test_tensorctl_carries_no_kernels(stage):

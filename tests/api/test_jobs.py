@@ -5,53 +5,18 @@ import io
 import json
 import re
 import signal
-import socket
 
 import numpy as np
 import pytest
-from harness import from_safetensors, wait_until
+from harness import ASYNC, from_safetensors, wait_until
+from jobs import ENDLESS, finished, hang_up, start_endless, submit, zeros
 from numpy.testing import assert_array_equal
 
-ASYNC = {"Prefer": "respond-async"}
 ADD = {"inputs": [[1, 2], 3]}
-ENDLESS = {"program": "a = A @ A\n" + "a = a @ A\n" * 2000, "store": {"outputs/a": "endless"}}
-EYE = {"program": "eye(2048)", "store": {"outputs/out": "A"}}
-
-
-def submit(api, path, body, **headers):
-    """Returns the job's path."""
-    reply = api.post(path, body, ASYNC | headers)
-    assert reply.status == 202, reply.body
-    return reply.headers["Location"]
-
-
-def finished(api, job):
-    return api.get(f"{job}?wait=60").ok().json()
 
 
 def state(api, job):
     return api.get(job).ok().json()["state"]
-
-
-def start_endless(api, **keys):
-    stored = submit(api, "/v1/run", EYE)
-    assert finished(api, stored)["state"] == "done"
-    return submit(api, "/v1/run", ENDLESS | keys)
-
-
-def hang_up(*clients):
-    """Returns once the daemon has let go of the connections, which is before any wait=60 ends."""
-    for client in clients:
-        client.connection.sock.shutdown(socket.SHUT_WR)
-    for client in clients:
-        with client:
-            client.connection.sock.settimeout(30)
-            while client.connection.sock.recv(4096):
-                pass
-
-
-def zeros(count):
-    return {"program": f"zeros([{count}])"}
 
 
 @pytest.fixture
@@ -167,8 +132,8 @@ def test_waiting_and_cancelling(narrow):
     last = submit(narrow, "/v1/ops/add", ADD)
     listed = narrow.get("/v1/jobs").json()["jobs"]
     assert [job["state"] for job in listed] == ["queued", "queued", "running", "done"]
-    gauges = {"tensord_jobs_unfinished 3", "tensord_jobs_queued 2", "tensord_jobs_finished 1"}
-    assert gauges <= set(narrow.get("/metrics").body.decode().splitlines())
+    gauges = {"tensord_jobs_unfinished": 3, "tensord_jobs_queued": 2, "tensord_jobs_finished": 1}
+    assert gauges.items() <= narrow.metrics().items()
     assert narrow.get(f"{running}?wait=0.05").json()["state"] == "running"
     assert narrow.get(f"{running}/result").status == 202
     with narrow.another() as watcher:
@@ -190,7 +155,7 @@ def test_a_job_that_waits_for_its_turn_is_cancelled(api):
         job = submit(api, "/v1/ops/add", {"inputs": ["x", 0], "store": "x"})
         return api.get(f"{job}?wait=0.1").json()["state"] == "running" and api.delete(job).json()
 
-    wait_until(lambda: (job := is_in_line()) and "its turn" in job.get("error", {})["message"])
+    wait_until(lambda: (job := is_in_line()) and "its turn" in str(job.get("error")))
     assert api.delete(first).json()["state"] == "cancelled"
 
 

@@ -34,17 +34,9 @@ def test_products_of_mixed_depths_and_layouts_become_one(api, rng):
     assert sum("matmul" in step["op"] for step in reply.json()["profile"]["steps"]) == 1
 
 
-def steps_of(api, verb, program, inputs, **keys):
-    for name, array in inputs.items():
-        api.store(name, array)
-    api.put("/v1/graphs/g", program).ok()
-    reply = api.post(f"/v1/graphs/g/{verb}", {"profile": True, **keys}).ok()
-    return reply.json()["profile"]["steps"]
-
-
 def test_two_weights_of_a_recurrence_share_their_joined_factor(api, rng):
     inputs = {"x": rng.normal(size=(5, 2, 9)), "U": rng.normal(size=(9, 12)), "W": np.eye(12)}
     lines = [f"h = tanh(x[{t}] @ U + h @ W)" for t in range(5)]
     program = "; ".join(["h = ones([2, 12])", *lines, "sum(h)"])
-    steps = steps_of(api, "grad", program, inputs, wrt=["U", "W"])
+    steps = api.profile("grad", program, inputs=inputs, wrt=["U", "W"])["steps"]
     assert sum(step["op"] == "concat" and step["shape"] == [10, 12] for step in steps) == 2

@@ -8,12 +8,10 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
-from harness import to_npy, to_safetensors, wait_until
+from harness import ASYNC, head_of, read_reply, to_npy, to_safetensors, wait_until
 from numpy.testing import assert_array_equal
-from test_http import head_of, read_reply
 
 MIB = 2**20
-ASYNC = {"Prefer": "respond-async"}
 
 
 def long_sum(mebibytes):

@@ -15,17 +15,10 @@ from harness import BINARY, PATIENCE, ROOT, Client, environment, wait_until
 GRAD = {"program": "sum(x ** 2)", "inputs": {"x": [1, 2]}, "wrt": ["x"]}
 
 
-def scrape(api):
-    reply = api.get("/metrics").ok()
-    assert reply.headers["Content-Type"].startswith("text/plain; version=0.0.4")
-    lines = (line.rsplit(" ", 1) for line in reply.body.decode().splitlines() if line[0] != "#")
-    return {series: float(value) for series, value in lines}
-
-
 def test_resident_memory_is_the_kernel_s_figure(start):
     daemon = start()
     with daemon.client() as api, open(f"/proc/{daemon.process.pid}/status") as status:
-        resident = scrape(api)["process_resident_memory_bytes"]
+        resident = api.metrics()["process_resident_memory_bytes"]
         kibibytes = int(re.search(r"VmRSS:\s*(\d+)", status.read())[1])
     assert resident == pytest.approx(1024 * kibibytes, rel=0.25)
 
@@ -38,7 +31,7 @@ def test_requests_are_counted_by_route(start):
             api.request(f"BREW{name}", f"/{name}").fails(404, "not_found")
             api.post("/v1/grad", "{", {"Idempotency-Key": "k"}).fails(400, "bad_json")
         api.put("/v1/tensors/a", [2]).ok()
-        seen = scrape(api)
+        seen = api.metrics()
     put, call = 'method="PUT",route="/v1/tensors/{name}"', 'method="POST",route="/v1/{verb}"'
     other = 'method="other",route="other"'
     assert {k: v for k, v in seen.items() if re.match("tensord_(requests|errors)_total", k)} == {
@@ -61,7 +54,7 @@ def test_requests_are_counted_by_route(start):
 
 def test_gauges_follow_connections_and_requests(start):
     def gauges():
-        seen = scrape(api)
+        seen = api.metrics()
         return seen["tensord_connections"], seen["tensord_requests_in_flight"]
 
     daemon = start()
@@ -71,7 +64,7 @@ def test_gauges_follow_connections_and_requests(start):
             halfway.sendall(b"Content-Length: 9\r\n\r\n[")
             wait_until(lambda: gauges() == (2, 2))
         wait_until(lambda: gauges() == (1, 1))
-        assert [v for k, v in scrape(api).items() if 'status="499"' in k] == [1]
+        assert [v for k, v in api.metrics().items() if 'status="499"' in k] == [1]
 
 
 def test_promtool_finds_no_fault(api):
@@ -165,10 +158,10 @@ def test_a_reader_of_the_log_cannot_stop_the_daemon(fate):
         with logging_to(writer, "--log-level=info") as api:
             for _ in range(700 if fate == "stalled" else 2):  # past the pipe and both buffers
                 api.get("/" + "x" * 1000).fails(404, "not_found")
-            wait_until(lambda: scrape(api)["tensord_log_lines_dropped_total"] > 0)
+            wait_until(lambda: api.metrics()["tensord_log_lines_dropped_total"] > 0)
 
 
 def test_standard_error_may_be_closed_from_the_start():
     with logging_to(None, "--log-level=debug", preexec_fn=lambda: os.close(2)) as api:
         api.post("/v1/grad", GRAD).ok()
-        assert scrape(api)["tensord_log_lines_dropped_total"] == 0
+        assert api.metrics()["tensord_log_lines_dropped_total"] == 0

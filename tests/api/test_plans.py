@@ -3,29 +3,22 @@
 import numpy as np
 
 
-def profile(api, verb, program, **keys):
-    body = {"program": program, "profile": True, **keys}
-    return api.post(f"/v1/{verb}", body).ok().json()["profile"]
-
-
 def test_a_pointwise_loss_and_its_gradient_are_one_loop(api, rng):
     for name in "xab":
         api.store(name, rng.normal(size=5000))
     program = "mean(tanh(x * a + b) * sigmoid(x))"
-    steps = profile(api, "grad", program, wrt=["*"])["steps"]
+    steps = api.profile("grad", program, wrt=["*"])["steps"]
     assert [step["shape"] for step in steps].count([5000]) == 1
 
 
 def test_views_take_no_step(api, rng):
     api.store("x", rng.normal(size=(6, 8)))
-    steps = profile(api, "run", "x.T[::-2] @ broadcast_to(x[:, :1], [6, 3])")["steps"]
-    assert [step["op"] for step in steps] == ["matmul"]
+    assert api.steps("run", "x.T[::-2] @ broadcast_to(x[:, :1], [6, 3])") == ["matmul"]
 
 
 def test_equal_values_are_computed_once_and_unused_ones_never(api, rng):
     api.store("x", rng.normal(size=(6, 6)))
-    steps = profile(api, "run", "unused = x.T @ x; (x @ x) * (x @ x)")["steps"]
-    assert [step["op"] for step in steps] == ["matmul", "mul"]
+    assert api.steps("run", "unused = x.T @ x; (x @ x) * (x @ x)") == ["matmul", "mul"]
 
 
 def test_memory_is_reused_along_a_chain(api, rng):
@@ -33,7 +26,7 @@ def test_memory_is_reused_along_a_chain(api, rng):
     api.store("x", x)
     api.store("W", np.eye(8))
     program = "x = tanh(x @ W)\n" * 50 + "sum(x)"
-    assert profile(api, "run", program)["peak_bytes"] < 2.5 * x.nbytes
+    assert api.profile("run", program)["peak_bytes"] < 2.5 * x.nbytes
 
 
 def test_a_transpose_is_copied_once_and_then_stands_for_its_source(api, rng):
@@ -41,7 +34,7 @@ def test_a_transpose_is_copied_once_and_then_stands_for_its_source(api, rng):
     api.store("x", x)
     program = "e = exp(x); t = transpose(e, [1, 2, 0]); a = t.reshape([4, 15]) @ t.reshape([15, 4])"
     program += "; e * sum(a)"
-    assert [step["op"] for step in profile(api, "run", program)["steps"]].count("copy") == 1
+    assert api.steps("run", program).count("copy") == 1
     t = np.exp(x).transpose(1, 2, 0)
     want = np.exp(x) * (t.reshape(4, 15) @ t.reshape(15, 4)).sum()
     np.testing.assert_allclose(api.run(program), want, rtol=1e-12)

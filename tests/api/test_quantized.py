@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from harness import assert_same
 from numpy.testing import assert_allclose, assert_array_equal
 
 BYTE_PAIRS = list(itertools.product(["int8", "uint8"], repeat=2))
@@ -30,11 +31,6 @@ def full_range(rng, shape, dtype):
 
 def flagged(x, transpose):
     return np.ascontiguousarray(x.swapaxes(-1, -2)) if transpose and x.ndim > 1 else x
-
-
-def assert_same(got, want):
-    assert (got.dtype, got.shape) == (want.dtype, want.shape)
-    assert_array_equal(got, want)
 
 
 def saturated(x, dtype):
@@ -163,6 +159,5 @@ def test_a_written_zero_point_of_0_needs_no_sums(api, rng, a_zero, b_zero):
     sums = (a.astype(np.int64) - a_zero) @ (b.astype(np.int64) - b_zero)
     want = np.clip(np.rint(sums / 1024) + 2, -128, 127)
     np.testing.assert_array_equal(api.run(program, a=a, b=b), want)
-    body = {"program": program, "inputs": {"a": a, "b": b}, "profile": True}
-    steps = api.post("/v1/run", body).ok().json()["profile"]["steps"]
-    assert [step["op"] for step in steps].count("matmul") == 1 + bool(a_zero) + bool(b_zero)
+    steps = api.steps("run", program, inputs={"a": a, "b": b})
+    assert steps.count("matmul") == 1 + bool(a_zero) + bool(b_zero)

@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 import pytest
-from harness import Daemon, to_npy, wait_until
+from harness import ASYNC, Daemon, to_npy, wait_until
 
 TOKEN = {"Authorization": "Bearer 0123456789abcdef0123"}
 
@@ -72,7 +72,7 @@ def test_a_long_run_whose_state_would_not_fit_is_refused_before_its_first_step(t
     with limited(tmp_path, "20K", durable=False) as api:
         api.put("/v1/tensors/w", to_npy(np.ones(1000)), TOKEN).ok()
         body = {"program": "sum(w ** 2)", "wrt": ["w"], "steps": 10_000_000, "state": "s."}
-        job = api.post("/v1/train", body, TOKEN | {"Prefer": "respond-async"}).headers["Location"]
+        job = api.post("/v1/train", body, TOKEN | ASYNC).headers["Location"]
         ended = api.get(f"{job}?wait=60", TOKEN).json()
         assert "quota" in ended["error"]["message"] and ended["progress"]["done"] == 0
         api.post("/v1/train", body | {"steps": 5000, "optimizer": "sgd"}, TOKEN).ok()

@@ -5,9 +5,9 @@ import json
 
 import numpy as np
 import pytest
-from harness import wait_until
+from harness import ASYNC, wait_until
+from jobs import ENDLESS, finished, hang_up, start_endless, submit, zeros
 from numpy.testing import assert_array_equal
-from test_jobs import ASYNC, ENDLESS, finished, hang_up, start_endless, submit, zeros
 
 KEY = {"Idempotency-Key": "k"}
 COUNT = {"inputs": ["n", 1], "store": "n"}

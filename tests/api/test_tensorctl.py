@@ -7,17 +7,16 @@ import re
 import shlex
 import signal
 import socket
-import subprocess
 
 import numpy as np
 import pytest
-from ctl import Ctl, faulty_proxy
-from harness import PATIENCE, to_npy
+from ctl import Ctl
+from harness import PATIENCE, make_certificate, to_npy
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx_writer import external, model, node, port, tensor
+from relay import BUSY, CUT_REPLY, LOSE_REPLY, Relay
 
 W = np.array([[1.0, 2], [3, 4]])
-BUSY = b'{"error": {"code": "overloaded", "message": "busy"}}'
 
 
 @pytest.fixture
@@ -27,7 +26,8 @@ def ctl(api, tmp_path):
 
 @pytest.fixture
 def proxy(api):
-    with faulty_proxy(api.port) as running:
+    """The client asks for the status by itself, to learn of a restart."""
+    with Relay(api.port, unwatched=["/v1/status"]) as running:
         yield running
 
 
@@ -173,8 +173,8 @@ def test_a_call_reads_fortran_order(ctl, tmp_path, rng, shape):
 
 
 @pytest.mark.parametrize(("host", "proxied"), [("127.0.0.1", False), ("127.a.localhost", True)])
-def test_only_a_loopback_address_goes_around_the_proxy(start, proxy, tmp_path, host, proxied):
-    port = start().port
+def test_only_a_loopback_address_goes_around_the_proxy(api, proxy, tmp_path, host, proxied):
+    port = api.port
     settings = {
         "http_proxy": f"http://127.0.0.1:{proxy.server_port}",
         "no_proxy": "",
@@ -182,7 +182,7 @@ def test_only_a_loopback_address_goes_around_the_proxy(start, proxy, tmp_path, h
     }
     proxy.faults = [(404, {}, b"")]
     Ctl(port, tmp_path, TENSORD_URL=f"{host}:{port}", **settings).run("rm", "x")
-    assert bool(proxy.seen) == proxied
+    assert bool(proxy.requests) == proxied
 
 
 def test_the_wrong_command_names_the_right_one(ctl, tmp_path):
@@ -291,11 +291,8 @@ def test_exit_statuses(api, ctl):
 
 
 def test_tls_and_tokens(start, tmp_path):
-    new = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=tensord"
-    new += " -addext subjectAltName=IP:127.0.0.1 -out cert -keyout key"
-    subprocess.run(["openssl", *new.split()], cwd=tmp_path, check=True, capture_output=True)
     token = "0123456789abcdef0123"
-    daemon = start("--tls-cert", tmp_path / "cert", "--tls-key", tmp_path / "key", "--token", token)
+    daemon = start(*make_certificate(tmp_path), "--token", token)
     ctl = Ctl(0, tmp_path, TENSORD_URL=f"https://127.0.0.1:{daemon.port}/")
     assert "--ca-file" in ctl.fails(4, "status")
     assert ctl("health", "--ca-file", "cert") == "ok\n"
@@ -345,7 +342,7 @@ def test_a_terminal_shows_how_far_a_stalled_transfer_got(tmp_path):
 def test_a_download_that_breaks_leaves_the_old_file(api, far, proxy, tmp_path):
     api.store("W", W)
     (tmp_path / "w.npy").write_text("old")
-    proxy.faults = ["cut"]
+    proxy.faults = [CUT_REPLY]
     far.fails(9, "get", "W", "-o", "w.npy")
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"w.npy": "old"}
     assert_array_equal(np.load(io.BytesIO(far.run("get", "W", "-f", "npy")[1])), W)
@@ -355,34 +352,34 @@ def test_refusals_are_retried_after_the_pause_that_they_ask_for(api, far, proxy)
     api.store("n", np.array(0.0))
     proxy.faults = [(503, {"Retry-After": 1}, BUSY), (429, {}, b"")]
     far("patch", "n", "5")
-    assert api.load("n") == 5 and proxy.seen[1][2] - proxy.seen[0][2] >= 1
-    proxy.faults, proxy.seen = [(503, {}, BUSY)] * 3, []
+    assert api.load("n") == 5 and proxy.requests[1].time - proxy.requests[0].time >= 1
+    proxy.faults, proxy.requests = [(503, {}, BUSY)] * 3, []
     far.fails(7, "ls", "--retries", "1")
-    assert len(proxy.seen) == 2
+    assert len(proxy.requests) == 2
 
 
 def test_a_lost_reply_repeats_only_what_is_safe(api, far, proxy):
-    proxy.faults = ["lost"]
+    proxy.faults = [LOSE_REPLY]
     far("put", "n", "0")
-    proxy.faults, proxy.seen = ["lost", "cut"], []
+    proxy.faults, proxy.requests = [LOSE_REPLY, CUT_REPLY], []
     far("op", "add", "n", "1", "--store", "n")
-    keys = [key for method, key, _ in proxy.seen if method == "POST"]
-    assert api.load("n") == 1 and len(keys) == 3 and len(set(keys)) == 1
+    keys = [it.headers["Idempotency-Key"] for it in proxy.requests if it.method == "POST"]
+    assert api.load("n") == 1 and len(keys) == 3 and len(set(keys)) == 1 and keys[0]
     for words, fault in (
         ("patch n 2", (502, {}, b"")),
-        ("put m 1 --new", "lost"),
-        ("rm n", "lost"),
+        ("put m 1 --new", LOSE_REPLY),
+        ("rm n", LOSE_REPLY),
     ):
-        proxy.faults, proxy.seen = [fault], []
+        proxy.faults, proxy.requests = [fault], []
         far.fails(9, *words.split())
-        assert len(proxy.seen) == 1
+        assert len(proxy.requests) == 1
     # On a kept connection, which libcurl would like to try again by itself.
-    proxy.faults, proxy.seen = [None, "lost"], []
+    proxy.faults, proxy.requests = [None, LOSE_REPLY], []
     far.fails(9, "rm", "--force", "absent", "m")
-    assert len(proxy.seen) == 2
+    assert len(proxy.requests) == 2
 
 
 def test_a_keyed_write_is_not_repeated_to_a_restarted_daemon(far, proxy, start):
-    proxy.faults = [lambda: setattr(proxy, "upstream", start("--workers=1").port)]
+    proxy.faults = [lambda: setattr(proxy, "daemon_port", start("--workers=1").port)]
     far.fails(9, "op", "add", "1", "1", "--store", "n")
-    assert len(proxy.seen) == 1
+    assert len(proxy.requests) == 1

@@ -1,20 +1,19 @@
 """The routes under /v1/tensors."""
 
-import base64
 import io
 from urllib.parse import quote
 
 import numpy as np
 import pytest
-from harness import SAFETENSORS_DTYPES, from_safetensors, to_array, to_npy, to_safetensors
-from numpy.testing import assert_array_equal
+from harness import (
+    assert_same,
+    from_safetensors,
+    to_array,
+    to_npy,
+    to_safetensors,
+)
 
 RAW = {"Content-Type": "application/octet-stream"}
-
-
-def assert_same(got, want):
-    assert (got.dtype, got.shape) == (want.dtype, want.shape)
-    assert_array_equal(got, want)
 
 
 def names(api, query=""):
@@ -41,28 +40,6 @@ def test_create_replace_delete(api):
 def test_a_missing_tensor_is_offered_the_nearest(api):
     api.store("weights", np.zeros(1))
     api.get("/v1/tensors/wieghts").fails(404, "not_found", 'did you mean "weights"')
-
-
-@pytest.mark.parametrize("dtype", SAFETENSORS_DTYPES.values())
-@pytest.mark.parametrize("shape", [(), (0, 3), (2, 3), (300, 301)])
-def test_every_format_gives_back_what_went_in(api, rng, dtype, shape):
-    x = np.asarray(rng.uniform(0, 100, shape)).astype(dtype)
-    dims = ",".join(map(str, shape))
-    uploads = [
-        ("", x, {}),
-        ("", to_npy(x), {}),
-        ("", to_safetensors({"x": x}), {}),
-        (f"?dtype={dtype}&shape={dims}", x.tobytes(), RAW),
-    ]
-    for query, body, headers in uploads:
-        api.put(f"/v1/tensors/x{query}", body, headers).ok()
-        assert_same(api.load("x"), x)
-    assert_same(to_array(api.get("/v1/tensors/x").json()), x)
-    packed = api.get("/v1/tensors/x?encoding=base64").json()["base64"]
-    assert base64.b64decode(packed) == x.tobytes()
-    raw = api.get("/v1/tensors/x", {"Accept": "application/octet-stream"})
-    assert (raw.headers["Content-Type"], raw.body) == ("application/octet-stream", x.tobytes())
-    assert_same(from_safetensors(api.get("/v1/tensors/x?format=safetensors").body)["x"], x)
 
 
 def test_a_reply_is_a_valid_upload(api):
@@ -122,7 +99,7 @@ def test_conditional_reads(api):
     for held in tag, f"W/{tag}", f'"0", {tag}', "*":
         reply = api.get("/v1/tensors/x", {"If-None-Match": held})
         assert (reply.status, reply.headers["ETag"], reply.body) == (304, tag, b"")
-    api.put("/v1/tensors/x", [2])
+    api.put("/v1/tensors/x", [2]).ok()
     assert api.get("/v1/tensors/x", {"If-None-Match": tag}).json()["data"] == [2]
 
 
@@ -234,9 +211,9 @@ def test_workspaces_are_apart(api, daemon):
 def test_an_error_has_no_headers_of_the_reply_that_it_replaces(api):
     api.store("x", np.ones((1, 1, 1)))
     assert "ETag" in api.get("/v1/tensors/x").ok().headers
-    for query in "slice=5", "format=csv":
+    for query, status in ("slice=5", 422), ("format=csv", 406):
         reply = api.get(f"/v1/tensors/x?{query}")
-        assert reply.status >= 400 and "ETag" not in reply.headers
+        assert reply.status == status and "ETag" not in reply.headers
 
 
 def test_formats_that_do_not_fit(api):

@@ -11,20 +11,24 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import BINARY, PATIENCE, Client, Daemon, environment, wait_until
+from harness import (
+    PATIENCE,
+    Client,
+    Daemon,
+    make_certificate,
+    run_to_end,
+    wait_until,
+)
 from numpy.testing import assert_array_equal
 
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tls")
-    new = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=tensord"
-    for command in (
-        f"{new} -addext subjectAltName=IP:127.0.0.1 -out cert -keyout key",
-        f"{new} -out other-cert -keyout other-key",
-        "pkey -in key -aes128 -passout pass:word -out locked-key",
-    ):
-        subprocess.run(["openssl", *command.split()], cwd=folder, check=True, capture_output=True)
+    make_certificate(folder)
+    make_certificate(folder, "other-")
+    lock = "openssl pkey -in key -aes128 -passout pass:word -out locked-key"
+    subprocess.run(lock.split(), cwd=folder, check=True, capture_output=True)
     (folder / "cut-cert").write_text((folder / "cert").read_text()[:200])
     return folder
 
@@ -74,8 +78,7 @@ def test_plain_http_gets_no_answer(secure):
 
 def test_a_hang_up_stops_the_work(connect):
     def count(pattern):
-        found = re.search(rf"^{pattern} (\d+)$", api.get("/metrics").body.decode(), re.MULTILINE)
-        return int(found[1]) if found else 0
+        return sum(value for series, value in api.metrics().items() if re.match(pattern, series))
 
     with connect() as api:
         api.store("A", np.eye(1024))
@@ -115,13 +118,5 @@ def test_a_stalled_handshake_costs_no_cpu(secure, connect):
     ],
 )
 def test_a_bad_pair_is_explained(files, flags, words):
-    refused = subprocess.run(
-        [BINARY, "--port=0", *flags.split()],
-        cwd=files,
-        env=environment(),
-        capture_output=True,
-        text=True,
-        timeout=PATIENCE,
-        check=False,
-    )
+    refused = run_to_end("--port=0", *flags.split(), cwd=files)
     assert (refused.returncode, refused.stdout) == (1, "") and words in refused.stderr

@@ -5,11 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from harness import Daemon, wait_until
+from harness import ASYNC, Daemon, wait_until
 from numpy.testing import assert_array_equal
 from training import SQUARES, assert_same_bits, everything, sgd, store, train
 
-ASYNC = {"Prefer": "respond-async"}
 # Each step takes exactly 1 from both, so a pair that is read together shows a torn commit.
 COUNTDOWN = {"program": "a + b", "wrt": ["a", "b"], "optimizer": {"name": "sgd", "lr": 1}}
 ENDLESS = COUNTDOWN | {"steps": 10_000_000, "commit_every": 3, "state": "s."}

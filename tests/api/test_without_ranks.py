@@ -1,15 +1,10 @@
 """What the usual build says when it is asked for distributed training. tests/mpi has the rest."""
 
-import subprocess
-
-from harness import BINARY, PATIENCE, environment
+from harness import run_to_end
 
 
 def test_the_flag_needs_a_build_with_mpi():
-    command = [BINARY, "--port", "0", "--mpi"]
-    done = subprocess.run(
-        command, env=environment(), capture_output=True, text=True, timeout=PATIENCE, check=False
-    )
+    done = run_to_end("--port", "0", "--mpi")
     assert done.returncode == 1 and "make MPI=1" in done.stderr
 
 

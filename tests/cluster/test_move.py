@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 from cluster import ENDLESS, MANIFESTS, PLACEMENT
-from harness import ROOT, environment
+from harness import ASYNC, ROOT, environment
 from numpy.testing import assert_array_equal
 from onnx_writer import model, node, port, tensor
 
@@ -109,7 +109,7 @@ def test_it_sees_every_page_and_any_work_meanwhile(cluster, monkeypatch):
     api.delete("/v1/tensors?prefix=many").ok()
 
     api.store("w", np.ones(100_000))
-    job = api.post("/v1/train", ENDLESS, {"Prefer": "respond-async"}).ok().headers["Location"]
+    job = api.post("/v1/train", ENDLESS, ASYNC).ok().headers["Location"]
     with pytest.raises(script["Refusal"], match="unfinished jobs"):
         script["move"](source, target)
     api.delete(job).ok()

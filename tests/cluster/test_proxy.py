@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 from cluster import ENDLESS, PLACEMENT, TOKENS, Cluster
-from harness import PATIENCE, to_npy, wait_until
+from harness import ASYNC, PATIENCE, to_npy, wait_until
 from numpy.testing import assert_array_equal
 
 HOMES = {"secret-a": 0, "secret-b": 1, "secret-c": 2, "secret-e": 2}
@@ -21,11 +21,6 @@ def check_filled(cluster, but=None):
     for number, (token, home) in enumerate(HOMES.items()):
         if home != but:
             assert cluster.client(token).load("x") == [number]
-
-
-def metric(api, start):
-    lines = api.get("/metrics").ok().body.decode().splitlines()
-    return sum(float(line.split()[-1]) for line in lines if line.startswith(start))
 
 
 # ---- Routing ----
@@ -127,7 +122,7 @@ def test_a_replica_that_dies_at_work_is_not_reported_as_having_done_nothing(clus
     api, direct = cluster.client("secret-b"), cluster.direct(1, "secret-b")
     api.store("w", np.ones(100_000))
     api.send("POST", "/v1/train", ENDLESS)
-    wait_until(lambda: metric(direct, "tensord_requests_in_flight") == 2)
+    wait_until(lambda: direct.metrics()["tensord_requests_in_flight"] == 2)
     cluster.kill(1)
     try:
         outcome = api.receive().status
@@ -173,16 +168,16 @@ def test_a_hang_up_stops_the_work(shared):
     api, direct = shared.client("secret-c"), shared.direct(2, "secret-c")
     api.store("w", np.ones(100_000))
     api.send("POST", "/v1/train", ENDLESS)
-    wait_until(lambda: metric(direct, "tensord_requests_in_flight") == 2)
+    wait_until(lambda: direct.metrics()["tensord_requests_in_flight"] == 2)
     api.close()
     hang_ups = 'tensord_requests_total{method="POST",route="/v1/{verb}",status="499"}'
-    wait_until(lambda: metric(direct, hang_ups) == 1)
+    wait_until(lambda: direct.metrics().get(hang_ups) == 1)
 
 
 def test_a_long_poll_waits(shared):
     api = shared.client("secret-b")
     api.store("w", np.ones(100_000))
-    job = api.post("/v1/train", ENDLESS, {"Prefer": "respond-async"}).ok().headers["Location"]
+    job = api.post("/v1/train", ENDLESS, ASYNC).ok().headers["Location"]
     began = time.monotonic()
     assert api.get(f"{job}?wait=0.3").json()["state"] in ("queued", "running")
     assert time.monotonic() - began > 0.25

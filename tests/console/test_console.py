@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import numpy as np
 import pytest
-from harness import ROOT, Daemon
+from harness import ASYNC, ROOT, Daemon
 from selenium.webdriver.common.keys import Keys
 
 HOSTILE = "<img src=x onerror=alert(1)>\"'&amp;\\/%2F#?é😀"
@@ -40,7 +40,7 @@ def boxes(page):
 def start_training(api, steps):
     api.store("w", np.ones(50_000))
     call = {"program": "mean(sin(w) ** 2)", "wrt": ["w"], "steps": steps}
-    return api.post("/v1/train", call, {"Prefer": "respond-async"}).ok().json()["id"]
+    return api.post("/v1/train", call, ASYNC).ok().json()["id"]
 
 
 # ---- The files ----
@@ -213,7 +213,7 @@ def test_a_finished_job_shows_every_loss_or_its_error(page, api):
     page.go(f"jobs/{job}")
     curve = "document.querySelector('.curve')?.getAttribute('d') ?? ''"
     page.until(lambda: page.evaluate(curve).count("L") == 29)
-    failing = api.post("/v1/run", {"program": "nowhere"}, {"Prefer": "respond-async"}).json()
+    failing = api.post("/v1/run", {"program": "nowhere"}, ASYNC).json()
     page.go(f"jobs/{failing['id']}")
     page.sees("#detail .failure", "unknown_name")
 
@@ -233,7 +233,7 @@ def test_names_stay_text(page, daemon):
         client.post("/v1/tensors", {HOSTILE: 1, "..": 2, "NaN": 3, "__proto__": 4}, there).ok()
         graph = f"/v1/graphs/{quote(HOSTILE, safe='')}"
         client.put(graph, f"`{HOSTILE}` + 1", there).ok()
-        client.post(f"{graph}/run", {}, there | {"Prefer": "respond-async"}).ok()
+        client.post(f"{graph}/run", {}, there | ASYNC).ok()
     page.type("#workspace", "<b>é", Keys.ENTER)
     page.sees("dd", "<b>é")
     for name, value in (HOSTILE, "1"), ("..", "2"), ("NaN", "3"), ("__proto__", "4"):

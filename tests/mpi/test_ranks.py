@@ -10,7 +10,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import BINARY, PATIENCE, Client, environment, to_array, to_safetensors, wait_until
+from harness import (
+    ASYNC,
+    BINARY,
+    PATIENCE,
+    Client,
+    environment,
+    to_array,
+    to_safetensors,
+    wait_until,
+)
 from onnx_writer import model, node, port, tensor
 
 MPIRUN = "mpirun --allow-run-as-root --bind-to none --mca pml ob1 --mca btl tcp,self"
@@ -27,7 +36,6 @@ TRAIN = {
     "distributed": True,
 }
 ENDLESS = TRAIN | {"steps": 1_000_000}
-ASYNC = {"Prefer": "respond-async"}
 
 
 def descendants(pid):

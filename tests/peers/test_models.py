@@ -134,9 +134,8 @@ def test_folded_batch_norms_give_the_same_values(api, rng):
 
 def test_the_fused_kernels_run_where_they_should(api, model, rng):
     inputs = model.draw(rng, 3)
-    body = {"program": f"sum(sin({called(inputs)}))", "inputs": inputs, "wrt": ["net.*"]}
-    steps = api.post("/v1/grad", body | {"profile": True}).ok().json()["profile"]["steps"]
-    ops = [op for step in steps for op in step["op"].split("+")]
+    steps = api.steps("grad", f"sum(sin({called(inputs)}))", inputs=inputs, wrt=["net.*"])
+    ops = [op for step in steps for op in step.split("+")]
     wanted = {"attention": 2, "attention_back": 2, "gelu": 2, "gelu_slope": 2}
     wanted |= {"norm": 5, "norm_back": 5}
     found = {op: ops.count(op) for op in [*wanted, "softmax", "erf"] if op in ops}

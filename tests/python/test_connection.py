@@ -3,14 +3,13 @@
 import pickle
 import re
 import socket
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import tensord
-from harness import ROOT
+from harness import ROOT, make_certificate
 from relay import BUSY, LOSE_REPLY
 from tensord import errors
 
@@ -69,7 +68,7 @@ def test_the_port_alone(daemon, monkeypatch):
 
 def test_a_url_with_a_path(relay):
     assert tensord.Client(f"{relay.url}/behind/a/proxy/").op("neg", 1) == -1
-    assert relay.requests[0][1].startswith("/behind/a/proxy/v1/ops/neg")
+    assert relay.requests[0].path.startswith("/behind/a/proxy/v1/ops/neg")
 
 
 def test_a_lost_reply_does_not_repeat_the_effect(relay, relayed):
@@ -103,7 +102,7 @@ def test_a_proxys_503_is_no_proof_that_nothing_was_done(relay, relayed):
 def test_a_call_that_stores_nothing_is_repeated_without_a_key(relay, relayed):
     relay.faults.append(LOSE_REPLY)
     assert relayed.run("1 + 1").value == 2
-    assert ["Idempotency-Key" in headers for *_, headers in relay.requests] == [False, False]
+    assert ["Idempotency-Key" in it.headers for it in relay.requests] == [False, False]
 
 
 def test_a_write_whose_repeat_would_mislead_is_not_repeated(relay, relayed):
@@ -140,15 +139,9 @@ def test_threads_share_a_client(client):
 
 
 def test_tokens_and_tls(start, tmp_path, monkeypatch):
-    command = (
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=tensord"
-        " -addext subjectAltName=IP:127.0.0.1 -out cert -keyout key"
-    )
-    subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
     (tmp_path / "tokens").write_text("writer write lab\nreader compute lab\n")
-    files = {"tls-cert": "cert", "tls-key": "key", "tokens-file": "tokens"}
     daemon = start(
-        "--max-body=4M", *(f"--{flag}={tmp_path / file}" for flag, file in files.items())
+        "--max-body=4M", "--tokens-file", tmp_path / "tokens", *make_certificate(tmp_path)
     )
     monkeypatch.delenv("TENSORD_WORKSPACE")
     monkeypatch.setenv("TENSORD_URL", f"https://127.0.0.1:{daemon.port}")

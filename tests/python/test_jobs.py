@@ -63,7 +63,7 @@ def test_a_timeout_leaves_the_job_running(client, capsys):
 def test_a_poll_ends_well_within_the_clients_timeout(client, relay):
     job = client.submit_op("neg", 1)
     assert tensord.Client(relay.url, timeout=30).job(job.id).result() == -1
-    assert relay.requests[-1][1].endswith("/result?wait=15.000")
+    assert relay.requests[-1].path.endswith("/result?wait=15.000")
 
 
 def test_a_terminal_shows_progress_and_ctrl_c_cancels(client):
