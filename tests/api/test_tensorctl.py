@@ -295,6 +295,7 @@ def test_tls_and_tokens(start, tmp_path):
     daemon = start(*make_certificate(tmp_path), "--token", token)
     ctl = Ctl(0, tmp_path, TENSORD_URL=f"https://127.0.0.1:{daemon.port}/")
     assert "--ca-file" in ctl.fails(4, "status")
+    assert "https://" in ctl.fails(9, "status", "--retries=0", f"--url=127.0.0.1:{daemon.port}")
     assert ctl("health", "--ca-file", "cert") == "ok\n"
     ctl.env["TENSORD_CA_FILE"] = "cert"
     assert "TENSORD_TOKEN" in ctl.fails(5, "status")

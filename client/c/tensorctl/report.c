@@ -116,6 +116,8 @@ static const char *advice_for(invocation *in, tdc_fault fault, const td_error *e
 {
     if (fault == TDC_UNREACHABLE && strstr(error->message, "certificate"))
         return "To trust a certificate of your own, give --ca-file or set TENSORD_CA_FILE.";
+    if (strstr(error->message, "from http://") && strstr(error->message, "Empty reply"))
+        return "If the daemon was started with --tls-cert, its URL starts with https://.";
     if (fault == TDC_UNREACHABLE && !option_value(in, OPTION_URL))
         return "Start a daemon with `tensord`, or set TENSORD_URL to where one is.";
     if (in->subject && fault == TDC_REFUSED && strchr(error->message, '='))
