@@ -1,15 +1,19 @@
 """Errors, retries, tokens, TLS and workspaces."""
 
+import contextlib
+import itertools
 import pickle
 import re
 import socket
+import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import tensord
-from harness import ROOT, make_certificate
+from harness import PATIENCE, ROOT, make_certificate
 from relay import BUSY, LOSE_REPLY
 from tensord import errors
 
@@ -136,6 +140,34 @@ def test_threads_share_a_client(client):
     with ThreadPoolExecutor(8) as threads:
         squares = threads.map(lambda i: client.op("mul", np.int64(i), np.int64(i)), range(100))
         assert list(squares) == [i * i for i in range(100)]
+
+
+def test_a_client_outlasts_ctrl_c_at_any_moment(client):
+    """Python looks for signals as a built-in returns, which may just have taken a lock."""
+
+    def is_interrupted_at(moment):
+        returns = itertools.count()
+
+        def interrupt(_, event, __):
+            if event == "c_return" and next(returns) == moment:
+                raise KeyboardInterrupt
+
+        with contextlib.suppress(KeyboardInterrupt):
+            sys.setprofile(interrupt)
+            client.status()
+        sys.setprofile(None)
+        return next(returns) > moment
+
+    def try_each():
+        while is_interrupted_at(len(answers)):
+            answers.append(client.op("neg", len(answers)))
+        answers.append("done")
+
+    answers = []
+    thread = threading.Thread(target=try_each, daemon=True)
+    thread.start()
+    thread.join(PATIENCE)
+    assert len(answers) > 50 and answers == [*range(0, 1 - len(answers), -1), "done"]
 
 
 def test_tokens_and_tls(start, tmp_path, monkeypatch):

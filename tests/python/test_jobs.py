@@ -7,11 +7,12 @@ import select
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tensord
-from harness import PATIENCE
+from harness import PATIENCE, wait_until
 from tensord import errors
 
 # Ten million steps of a product, which only cancelling ends.
@@ -79,6 +80,8 @@ def test_a_terminal_shows_progress_and_ctrl_c_cancels(client):
             while not re.search(rb"\rtrain \[-+\] [1-9]\d*/10000000  \d+:\d\d  loss \d", shown):
                 assert select.select([screen], [], [], PATIENCE)[0], shown
                 shown += os.read(screen, 4096)
+            # Just after it draws it frees a reply, and Python drops what a finalizer raises.
+            wait_until(lambda: ") S " in Path(f"/proc/{process.pid}/stat").read_text())
             process.send_signal(signal.SIGINT)
             assert process.wait(PATIENCE) == -signal.SIGINT
         finally:

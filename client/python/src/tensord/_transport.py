@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import queue
 import random
 import time
 import uuid
@@ -40,6 +41,32 @@ class _Setback(NamedTuple):
     error: errors.Error
     may_have_run: bool
     retry_after: int = 0
+
+
+class _IdleConnections(queue.LifoQueue[Any]):
+    """Takes no lock. Ctrl-C can leave a queue's held, and every later request waiting for it."""
+
+    def get(self, block: bool = False, timeout: float | None = None) -> Any:
+        try:
+            return self.queue.pop()
+        except IndexError:
+            raise queue.Empty from None
+
+    def put(self, item: Any, block: bool = False, timeout: float | None = None) -> None:
+        if self.qsize() >= self.maxsize:
+            raise queue.Full
+        self.queue.append(item)
+
+    def qsize(self) -> int:
+        return len(self.queue)
+
+
+class _Pool(urllib3.HTTPConnectionPool):
+    QueueCls = _IdleConnections
+
+
+class _TlsPool(urllib3.HTTPSConnectionPool):
+    QueueCls = _IdleConnections
 
 
 def route(collection: str, name: str) -> str:
@@ -82,11 +109,15 @@ class Transport:
         # http.client writes headers as Latin-1, and the daemon reads them as UTF-8.
         self._headers = {key: text.encode().decode("latin-1") for key, text in headers.items()}
         self._retries = retries
-        self._pool = urllib3.connection_from_url(
-            self.url,
-            maxsize=_KEPT_CONNECTIONS,
-            timeout=urllib3.Timeout(connect=timeout or _CONNECT_SECONDS, read=timeout),
-            **({"ca_certs": ca_file} if address.scheme == "https" else {}),
+        settings: dict[str, Any] = {
+            "maxsize": _KEPT_CONNECTIONS,
+            "timeout": urllib3.Timeout(connect=timeout or _CONNECT_SECONDS, read=timeout),
+        }
+        trusted = None if ca_file is None else os.fspath(ca_file)
+        self._pool: urllib3.HTTPConnectionPool = (
+            _TlsPool(address.host, address.port or 443, ca_certs=trusted, **settings)
+            if address.scheme == "https"
+            else _Pool(address.host, address.port or 80, **settings)
         )
 
     def close(self) -> None:
