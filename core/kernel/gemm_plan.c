@@ -6,7 +6,7 @@
 /* Work is counted in vector multiply-adds, of which a core does five or six a nanosecond. */
 enum {
     MOST_WORK = 6000000, /* in a piece */
-    LEAST_WORK = 40000,  /* that is worth handing to another core */
+    LEAST_WORK = 20000,  /* that is worth handing to another core */
     PIECES_PER_WORKER = 4,
     MOST_PARTS = 64,
     MOST_PARTIAL_SUMS = 1 << 20,

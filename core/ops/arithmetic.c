@@ -101,6 +101,16 @@ static void product_transpose(td_builder *b, const td_node *s, td_val dy, td_val
     dx[linear] = td_binary(b, s->op, dy, s->in[1 - linear]);
 }
 
+/* A sign moves outwards, until it cancels or turns a sum into a difference. */
+static td_val with_sign_outside(td_builder *b, const td_node *s)
+{
+    td_val x = negated(s->in[0]), y = negated(s->in[1]);
+    if (!x && !y)
+        return NULL;
+    td_val product = td_binary(b, s->op, x ? x : s->in[0], y ? y : s->in[1]);
+    return x && y ? product : td_neg(b, product);
+}
+
 static td_val mul_simplify(td_builder *b, const td_node *s)
 {
     for (int i = 0; i < 2; i++) {
@@ -109,7 +119,7 @@ static td_val mul_simplify(td_builder *b, const td_node *s)
         if (td_is_all(s->in[i], -1))
             return td_neg(b, s->in[1 - i]);
     }
-    return NULL;
+    return with_sign_outside(b, s);
 }
 
 const td_op td_op_mul = {
@@ -128,7 +138,7 @@ static td_val chain_simplify(td_builder *b, const td_node *s)
     for (int i = 0; i < 2; i++)
         if (td_is_uniform(s->in[i], &factor) && isfinite(factor))
             return factor == 0 ? s->in[i] : td_mul(b, s->in[0], s->in[1]);
-    return NULL;
+    return with_sign_outside(b, s);
 }
 
 /* A primitive, since one built from `where` would have the wrong derivative at an exact zero. */

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "core/base/arith.h"
+#include "core/graph/evaluate.h"
 #include "core/kernel/packed.h"
 
 static td_gemm gemm_of(const td_launch *l)
@@ -131,6 +132,17 @@ td_val td_matmul(td_builder *b, td_val x, td_val y)
     return td_reshape(b, emit(b, x, y, (td_shape){0}), &out);
 }
 
+static bool is_known_identity(td_builder *b, td_val x)
+{
+    int64_t n = td_dim(x, 0);
+    const char *data = x->foldable && n == td_dim(x, 1) ? td_evaluate(b, x) : NULL;
+    for (int64_t i = 0; data && i < n * n; i++)
+        if (td_load_real(x->dtype, data + (size_t)i * td_dtype_size(x->dtype)) !=
+            (i % (n + 1) == 0))
+            return false;
+    return data != NULL;
+}
+
 /* A batch that shares a factor is one product, tall or wide, unless laying the members side by side
  * would cost more than it saves. */
 static td_val matmul_batch(td_builder *b, const td_node *s, const td_val *in, unsigned shared)
@@ -142,8 +154,9 @@ static td_val matmul_batch(td_builder *b, const td_node *s, const td_val *in, un
     if (td_rank(x) > 2 || shared != 1 || (n > 1 && 8 * n > td_min(m, k)))
         return emit(b, in[0], in[1], td_batch_of(in[0]));
     td_val wide = td_reshape(b, td_first_axis_last(b, in[1]), &(td_shape){2, {k, n * size}});
-    return td_last_axis_first(b,
-                              td_reshape(b, td_matmul(b, x, wide), &(td_shape){3, {m, n, size}}));
+    /* The Jacobian of x @ w is x itself. */
+    td_val all = td_is_float(x->dtype) && is_known_identity(b, wide) ? x : td_matmul(b, x, wide);
+    return td_last_axis_first(b, td_reshape(b, all, &(td_shape){3, {m, n, size}}));
 }
 
 bool td_can_multiply(td_builder *b, td_val x, td_val y)
