@@ -104,7 +104,17 @@ static bool is_needed(const td_query *q, size_t index)
 /* Pasted Python has free names that were never meant as tensors. */
 static void advise(td_suggestion *s, const char *name)
 {
-    static const char *const modules[] = {"np", "numpy", "jnp", "torch", "math"};
+    static const char *const modules[] = {"np", "numpy", "jnp", "torch", "math", "Math", "linalg"};
+    static const td_name_pair habits[] = {
+        {"e", "for Euler's number, use exp"},
+        {"newaxis", "write None"},
+        {"TRUE", "write true"},
+        {"FALSE", "write false"},
+        {"int", "a dtype goes in quotes: \"int64\""},
+        {"float", "a dtype goes in quotes: \"float64\""},
+        {".dtype", "a dtype goes in quotes, and untyped numbers need none"},
+        {".length", "for a length, use len"},
+    };
     const char *dot = strrchr(name, '.');
     size_t stem = strcspn(name, ".");
     if (td_property_owner(name))
@@ -114,6 +124,9 @@ static void advise(td_suggestion *s, const char *name)
         if (strlen(modules[i]) == stem && strncmp(name, modules[i], stem) == 0)
             snprintf(s->text, sizeof s->text, "; there are no modules, so leave out \"%s.\"",
                      modules[i]);
+    for (size_t i = 0; i < TD_COUNT_OF(habits); i++)
+        if (strcmp(habits[i].key[0] == '.' && dot ? dot : name, habits[i].key) == 0)
+            snprintf(s->text, sizeof s->text, "; %s", habits[i].value);
     for (td_dtype dtype = 0; dtype < TD_DTYPE_COUNT; dtype++)
         if (strcmp(dot ? dot + 1 : name, td_dtype_name(dtype)) == 0)
             snprintf(s->text, sizeof s->text, "; a dtype goes in quotes: \"%s\"",

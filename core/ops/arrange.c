@@ -1,4 +1,4 @@
-/* Ops that lay elements out anew: repeated, padded, or as a stack of sub-tensors. */
+/* Ops that lay elements out anew: repeated, rolled, padded, or as a stack of sub-tensors. */
 #include <inttypes.h>
 
 #include "core/base/arith.h"
@@ -11,7 +11,7 @@ static int64_t as_dim(size_t size)
 }
 
 /* One axis at a time, from the inside out: all at once would take twice the rank. */
-static td_val repeat(td_builder *b, td_val x, const td_shape *own, const td_shape *tiled)
+static td_val tiled_from(td_builder *b, td_val x, const td_shape *own, const td_shape *tiled)
 {
     int64_t outer = td_shape_count(own), inner = 1;
     for (int axis = own->rank - 1; axis >= 0; axis--) {
@@ -38,7 +38,8 @@ static td_val tile_build(td_builder *b, const td_args *a)
     }
     if (!td_shape_check(b->cx, TD_SHAPE_MISMATCH, &tiled))
         return &b->poison;
-    return td_shape_count(&tiled) ? repeat(b, x, &own, &tiled) : td_full(b, x->dtype, &tiled, 0);
+    return td_shape_count(&tiled) ? tiled_from(b, x, &own, &tiled)
+                                  : td_full(b, x->dtype, &tiled, 0);
 }
 
 const td_op td_op_tile = {
@@ -46,6 +47,65 @@ const td_op td_op_tile = {
     TD_ATTRS(TD_REQUIRED("reps", INTS)),
     .types = TD_TYPES_SAME,
     .build = tile_build,
+};
+
+/* `x` and its axis, or without one all of `x` as a vector. */
+static td_val line_up(td_builder *b, td_val x, const td_attr *given, int *axis)
+{
+    *axis = given->given ? td_axis(b, given->integer, td_rank(x)) : 0;
+    return given->given ? x : td_reshape(b, x, &(td_shape){1, {td_count(x)}});
+}
+
+static td_val repeat_build(td_builder *b, const td_args *a)
+{
+    int axis;
+    td_val x = line_up(b, a->in[0], &a->attr[1], &axis);
+    int64_t times = a->attr[0].integer;
+    if (times < 0)
+        return td_reject(b, TD_BAD_ATTRIBUTE, "repeats is %" PRId64 ", and cannot be negative",
+                         times);
+    td_shape shape = *x->shape;
+    shape.dims[axis] = as_dim(td_size_mul((size_t)td_dim(x, axis), (size_t)times));
+    if (td_broken(b) || !td_shape_check(b->cx, TD_SHAPE_MISMATCH, &shape))
+        return &b->poison;
+    if (!td_shape_count(&shape))
+        return td_full(b, x->dtype, &shape, 0);
+    int64_t outer = td_count_along(x, td_axes_all(axis + 1)), inner = td_count(x) / outer;
+    x = td_reshape(b, x, &(td_shape){3, {outer, 1, inner}});
+    return td_reshape(b, td_broadcast(b, x, &(td_shape){3, {outer, times, inner}}), &shape);
+}
+
+const td_op td_op_repeat = {
+    TD_OP("repeat",
+          "Repeats each element along an axis, or of the flattened `x`. For PyTorch's `repeat`, "
+          "use `tile`.",
+          "x"),
+    TD_ATTRS(TD_REQUIRED("repeats", INT), TD_OPTIONAL("axis", INT)),
+    .types = TD_TYPES_SAME,
+    .build = repeat_build,
+};
+
+static td_val roll_build(td_builder *b, const td_args *a)
+{
+    int axis;
+    td_val x = line_up(b, a->in[0], &a->attr[1], &axis);
+    int64_t size = td_dim(x, axis), shift = size ? a->attr[0].integer % size : 0;
+    if (!shift || td_broken(b))
+        return a->in[0];
+    int64_t cut = shift < 0 ? -shift : size - shift;
+    td_val parts[2] = {td_slice_axis(b, x, axis, cut, size - cut)};
+    parts[1] = td_slice_axis(b, x, axis, 0, cut);
+    return td_reshape(b, td_concat(b, parts, 2, axis), a->in[0]->shape);
+}
+
+const td_op td_op_roll = {
+    TD_OP("roll",
+          "Shifts the elements along an axis, or in row-major order. Those that pass one end come "
+          "in at the other.",
+          "x"),
+    TD_ATTRS(TD_REQUIRED("shift", INT), TD_OPTIONAL("axis", INT)),
+    .types = TD_TYPES_SAME,
+    .build = roll_build,
 };
 
 typedef enum pad_mode {

@@ -38,11 +38,13 @@ int td_sole_axis(td_builder *b, const td_attr *axis, td_val x)
     return td_axis(b, axis->integer, td_rank(x));
 }
 
+/* R sends a scalar as a list of one, so [n, 2] may well be [[3], 2]. */
 static bool is_flat(td_builder *b, const td_attr *list)
 {
-    if (list->depth > 1)
+    bool flat = list->depth <= 1 || (list->first_row == 1 && !list->ragged);
+    if (!flat)
         td_reject(b, TD_BAD_ATTRIBUTE, "takes a flat list of integers, not a list of lists");
-    return list->depth <= 1;
+    return flat;
 }
 
 td_axes td_axes_from(td_builder *b, const td_attr *axes, int rank, int *order)

@@ -13,9 +13,9 @@
     X(shape) X(size) X(ndim) X(len) X(unravel_index) X(ravel_index)
 
 #define TD_OPS_MOVE(X) \
-    X(transpose) X(swapaxes) X(reshape) X(flatten) X(squeeze) X(expand_dims) X(flip) \
-    X(broadcast_to) X(tile) X(concat) X(stack) X(pad) X(tril) X(triu) X(diag) X(trace) \
-    X(cast) X(stop_gradient)
+    X(transpose) X(swapaxes) X(moveaxis) X(reshape) X(flatten) X(squeeze) X(expand_dims) \
+    X(flip) X(broadcast_to) X(tile) X(repeat) X(roll) X(concat) X(stack) X(pad) X(tril) \
+    X(triu) X(diag) X(trace) X(cast) X(stop_gradient)
 
 #define TD_OPS_INDEX(X) \
     X(slice) X(set_slice) X(take) X(take_along_axis) X(index_add) X(where)
@@ -51,6 +51,12 @@
 #define TD_OPS_ORDER(X) \
     X(sort) X(argsort) X(topk) X(argtopk)
 
+#define TD_OPS_SERIES(X) \
+    X(diff) X(cumprod) X(cummax) X(cummin) X(trapezoid) X(convolve) X(searchsorted) X(interp)
+
+#define TD_OPS_STATISTICS(X) \
+    X(nan_to_num) X(nansum) X(nanmean) X(median) X(quantile) X(cov) X(corrcoef)
+
 #define TD_OPS_NETWORKS(X) \
     X(softmax) X(log_softmax) X(layer_norm) X(rms_norm) X(attention) X(conv) \
     X(conv_transpose) X(max_pool) X(avg_pool) X(dropout)
@@ -71,6 +77,8 @@
     F("Compare", TD_OPS_COMPARE) \
     F("Reduce", TD_OPS_REDUCE) \
     F("Order", TD_OPS_ORDER) \
+    F("Series", TD_OPS_SERIES) \
+    F("Statistics", TD_OPS_STATISTICS) \
     F("Networks", TD_OPS_NETWORKS) \
     F("Losses", TD_OPS_LOSSES)
 
@@ -80,7 +88,8 @@
     X(arcsin, asin) X(arccos, acos) X(arctan, atan) X(arctan2, atan2) X(arcsinh, asinh) \
     X(arccosh, acosh) X(arctanh, atanh) X(concatenate, concat) X(permute, transpose) X(equal, eq) \
     X(not_equal, ne) X(less, lt) X(less_equal, le) X(greater, gt) X(greater_equal, ge) \
-    X(absolute, abs) X(mod, remainder) X(log1pexp, softplus) X(astype, cast) X(unsqueeze, expand_dims)
+    X(absolute, abs) X(mod, remainder) X(log1pexp, softplus) X(astype, cast) X(unsqueeze, expand_dims) \
+    X(ravel, flatten) X(amax, max) X(amin, min) X(trapz, trapezoid)
 
 #define TD_DECLARE_OP(id) extern const td_op td_op_##id;
 #define TD_DECLARE_FAMILY(title, OPS) OPS(TD_DECLARE_OP)

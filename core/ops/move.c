@@ -34,6 +34,22 @@ const td_op td_op_swapaxes = {
     TD_ATTRS(TD_REQUIRED("axis1", INT), TD_REQUIRED("axis2", INT)),
 };
 
+static td_val moveaxis_build(td_builder *b, const td_args *a)
+{
+    int rank = td_rank(a->in[0]), order[TD_MAX_RANK] = {0};
+    int from = td_axis(b, a->attr[0].integer, rank), to = td_axis(b, a->attr[1].integer, rank);
+    for (int axis = 0, next = 0; axis < rank; axis++) {
+        next += next == from;
+        order[axis] = axis == to ? from : next++;
+    }
+    return td_permute(b, a->in[0], order);
+}
+
+const td_op td_op_moveaxis = {
+    MOVE(moveaxis, "Moves one axis to another position, and keeps the order of the rest."),
+    TD_ATTRS(TD_REQUIRED("source", INT), TD_REQUIRED("destination", INT)),
+};
+
 static td_val reshape_build(td_builder *b, const td_args *a)
 {
     td_val x = a->in[0];

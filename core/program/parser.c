@@ -12,6 +12,7 @@
 
 typedef struct parser {
     td_draft *draft;
+    const char *text;
     td_lexer lexer;
     td_arena texts;
     int depth;
@@ -124,6 +125,28 @@ static const char *advice_on(td_token token)
     return NULL;
 }
 
+/* The same for other languages, whose spelling is a symbol `before` a misplaced one; or NULL. */
+static const char *advice_on_symbol(td_token token, char before)
+{
+    static const struct {
+        char before;
+        const char *symbol, *advice;
+    } habits[] = {
+        {'&', "&", "write (a) & (b)"},
+        {'|', "|", "write (a) | (b)"},
+        {'%', "*", "the matrix product is a @ b"},
+        {'[', ",", "a whole axis is written : as in x[:, 0], and positions count from 0"},
+        {0, "//", "a comment starts with #"},
+    };
+    for (size_t i = 0; i < TD_COUNT_OF(habits); i++)
+        if ((!habits[i].before || habits[i].before == before) &&
+            td_token_is(&token, TD_TOKEN_SYMBOL, habits[i].symbol))
+            return habits[i].advice;
+    if (token.kind == TD_TOKEN_WORD && before >= '0' && before <= '9')
+        return token.start[0] == '_' ? "a number has no underscores" : "a product needs its *";
+    return NULL;
+}
+
 static td_term unexpected(parser *p, const char *wanted)
 {
     td_token token = p->lexer.token;
@@ -131,6 +154,8 @@ static td_term unexpected(parser *p, const char *wanted)
         return td_draft_reject(at(p, token), TD_SYNTAX_ERROR, "expected %s, but the %s ends",
                                wanted, token.kind == TD_TOKEN_END ? "program" : "line");
     const char *advice = advice_on(token) ? advice_on(token) : p->advice;
+    if (!advice)
+        advice = advice_on_symbol(token, (char)(token.start > p->text ? token.start[-1] : 0));
     return td_draft_reject(at(p, token), TD_SYNTAX_ERROR, "expected %s, but found '%.*s'%s%s",
                            wanted, (int)td_min((int64_t)token.length, 40), token.start,
                            advice ? "; " : "", advice ? advice : "");
@@ -291,7 +316,7 @@ static td_term subscript(parser *p, td_term value)
 /* Pasted Python has np.exp(x), which reads as exp(np, x). Such a name is no error in itself. */
 static td_term method_call(parser *p, td_token name, td_term receiver)
 {
-    static const char *const modules[] = {"np", "numpy", "jnp", "torch", "math"};
+    static const char *const modules[] = {"np", "numpy", "jnp", "torch", "math", "Math"};
     td_ctx *cx = p->draft->cx;
     bool is_free = !td_failed(cx) && receiver->kind == TD_EXPR_FREE;
     td_term value = call(p, name, receiver);
@@ -488,7 +513,9 @@ static void statement(parser *p)
         unexpected(p, "an operator or the end of the statement");
     if (!t.names.count && skip_breaks(p))
         td_draft_reject(at(p, first), TD_SYNTAX_ERROR,
-                        "only the last statement may be a bare expression; write name = ...");
+                        "only the last statement may be a bare expression; write name = ...%s",
+                        value->kind == TD_EXPR_APPLY && value->op == &td_op_lt ? ", not name <- ..."
+                                                                               : "");
     if (t.unpacks)
         td_draft_unpack(at(p, first), t.names.items, t.names.count, value);
     else
@@ -498,7 +525,7 @@ static void statement(parser *p)
 
 void td_draft_parse(td_draft *draft, const char *text, size_t length)
 {
-    parser p = {.draft = draft};
+    parser p = {.draft = draft, .text = text};
     td_draft_at(draft, "program");
     if (length > TD_MAX_PROGRAM_BYTES) {
         td_draft_reject(draft, TD_TOO_LARGE, "the program has %zu bytes, past the limit of %d",

@@ -69,6 +69,14 @@ td_val td_value_of(td_specialiser *s, td_term e)
     return s->values[e->id];
 }
 
+/* In most languages, max(a, b) is the larger of two. Here its second argument is an axis. */
+static void advise_on_extremes(td_ctx *cx, td_term e)
+{
+    if (cx->error.code == TD_BAD_ATTRIBUTE && (e->op == &td_op_max || e->op == &td_op_min) &&
+        e->args[1] && e->args[1]->kind != TD_EXPR_INTEGER && e->args[1]->kind != TD_EXPR_LIST)
+        td_error_prefix(cx, "to compare two values, write %simum(a, b): ", e->op->signature.name);
+}
+
 static td_val apply_single(td_builder *b, td_term e, td_args args)
 {
     b->place = td_place_of_inputs(e, true);
@@ -94,6 +102,7 @@ static td_val apply(td_specialiser *s, td_term e)
             td_blame_slot(s->b->cx, signature, inputs + i, e->args[inputs + i]);
     }
     td_val y = s->program->is_single_op ? apply_single(s->b, e, args) : td_apply(s->b, args);
+    advise_on_extremes(s->b->cx, e);
     for (int i = 0; i < TD_MAX_ATTRS; i++)
         y = sources[i] ? td_frozen(s->b, y, sources[i]) : y;
     return y;

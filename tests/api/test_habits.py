@@ -44,6 +44,7 @@ def test_a_program_means_what_it_means_in_python(api, program):
 def test_integers_make_one_list_where_they_can_mean_nothing_else(api):
     assert_array_equal(api.run('ones(3, 2, "int8")'), np.ones((3, 2), "int8"), strict=True)
     assert api.run('zeros(n, d, dtype="bool")', n=1, d=2).shape == (1, 2)
+    assert api.run("zeros(n, 2)", n=[3]).shape == (3, 2)  # as R sends a number
     assert api.run("tile(x, 2, 1, 1)", x=X).shape == (4, 3, 4)
     assert api.run("normal(3, 5, 0)").tolist() == [5, 5, 5]
     assert api.run("sum(x, 0, 1)", x=X).shape == (1, 3, 4)

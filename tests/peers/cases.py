@@ -273,6 +273,27 @@ for name, part in [("topk", 0), ("argtopk", 1)]:
     case(f"{name}(a, 2, 0, false)", lambda a, part=part: a.topk(2, 0, False)[part], "ij", least=2)
 
 
+# Series and statistics
+case("moveaxis(a, 0, -1)", lambda a: a.movedim(0, -1), "ijk")
+case("repeat(a, 3, 1)", lambda a: a.repeat_interleave(3, 1), "ijk")
+case("roll(a, -4, 1)", lambda a: a.roll(-4, 1), "ijk")
+case("diff(a, 2, 0)", lambda a: a.diff(2, 0), "ij", least=3)
+case("cumprod(a, 1)", lambda a: a.cumprod(1), Input("ijk", 0.7, 1.3))
+case("cummax(a, 0)", lambda a: a.cummax(0)[0], "ij")
+case("cummin(a, 1)", lambda a: a.cummin(1)[0], "ij")
+case("trapezoid(a, b)", torch.trapezoid, "ij", "j", least=2)
+case("convolve(a, b)", lambda a, b: F.conv_transpose1d(a[None], b[None, None])[0], "i", "j")
+case("searchsorted(sort(a), b)", lambda a, b: torch.searchsorted(a.sort()[0], b), "i", "jk")
+case("interp(a, [-1, 1], b)", lambda a, b: b[0].lerp(b[1], (a.clamp(-1, 1) + 1) / 2), "ij", "2")
+case("nan_to_num(a)", torch.nan_to_num, "ij")
+case("nansum(a, 0)", lambda a: a.nansum(0), "ij")
+case("nanmean(a, 1)", lambda a: a.mean(1), "ij")
+case("median(a, 0)", lambda a: a.quantile(0.5, 0), "ij")
+case("quantile(a, b, 1)", lambda a, b: a.quantile(b, 1), "ij", Input("3", 0, 1), least=2)
+case("cov(a)", torch.cov, "ij", least=2)
+case("corrcoef(a)", torch.corrcoef, "i9", least=2)
+
+
 # Networks
 def attention(*operands, **options):
     """Only this one of PyTorch's forms has second derivatives."""

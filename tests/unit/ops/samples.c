@@ -59,6 +59,9 @@ static const sample written[] = {
     {"cast(a, 'bool')", {"[2,3,4]"}},
     {"squeeze(a)", {"[1,3,1]"}},
     {"squeeze(a, axis=0)", {"[1,3,1]"}},
+    {"moveaxis(a, 0, -1)", {"[2,3,4]"}},
+    {"repeat(a, 2, 1)", {"[2,3,4]"}},
+    {"roll(a, -4)", {"[2,3]"}},
     {"broadcast_to(a, [2, size(a, 0), 4])", {"[3,1]"}},
     {"concat([a, b, a], axis=1)", {"[2,3]", "[2,4]"}},
     {"stack([a, b])", {"[2,3]", "[2,3]"}},
@@ -202,6 +205,26 @@ static const sample written[] = {
     {"topk(a, 3, axis=0, largest=false)", {"[5,2]"}},
     {"argtopk(a, 2)", {"[3,5]"}},
     {"argtopk(a, 3, axis=0, largest=false)", {"[5,2]"}},
+
+    /* Series */
+    {"diff(a, 2, axis=0)", {"[5,3]"}},
+    {"cumprod(a, 1)", {"[2,7] -1.2 1.2"}},
+    {"cummax(a)", {"[6]"}},
+    {"cummin(a, 0)", {"[5,2]"}},
+    {"trapezoid(a, dx=0.5)", {"[2,4]"}},
+    {"trapezoid(a, b, axis=0)", {"[4,2]", "[4]"}},
+    {"convolve(a, b)", {"[5] -1 1", "[3] -1 1"}, NEVER_EMPTY},
+    {"searchsorted(sort(a), b)", {"[5]", "[2,3]"}},
+    {"interp(a, arange(len(b)) + b, c)", {"[3] -1 4", "[4] 0 0.4", "[4]"}},
+
+    /* Statistics */
+    {"nan_to_num(a)", {"[2,3]"}},
+    {"nansum(a, 0)", {"[2,3]"}},
+    {"nanmean(a, 0)", {"[2,3]"}},
+    {"median(a, 1, true)", {"[3,4]"}},
+    {"quantile(a, b, 0)", {"[5,3]", "[2] 0.1 0.9"}},
+    {"cov(a, b)", {"[2,5]", "[5]"}},
+    {"corrcoef(a, rowvar=false)", {"[7,2]"}},
 
     /* Networks */
     {"softmax(a)", {"[2,3]"}},
