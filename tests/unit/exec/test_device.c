@@ -139,7 +139,7 @@ static outcome evaluate(td_ctx *cx, const char *text, td_tensor *x, bool may_sta
     return o;
 }
 
-static void test_only_what_gains_is_placed(void **state)
+static void only_what_gains_is_placed(void **state)
 {
     static const struct {
         const char *text;
@@ -164,7 +164,7 @@ static void test_only_what_gains_is_placed(void **state)
     }
 }
 
-static void test_what_the_device_lacks_is_expanded(void **state)
+static void what_the_device_lacks_is_expanded(void **state)
 {
     td_ctx *cx = *state;
     td_tensor *x = counting(cx, LARGE);
@@ -176,7 +176,7 @@ static void test_what_the_device_lacks_is_expanded(void **state)
     td_tensor_unref(x);
 }
 
-static void test_the_cpu_fetches_what_it_reads(void **state)
+static void the_cpu_fetches_what_it_reads(void **state)
 {
     td_ctx *cx = *state;
     td_tensor *x = counting(cx, LARGE), *y = evaluate(cx, "2 * x + 1", x, true).result;
@@ -189,7 +189,7 @@ static void test_the_cpu_fetches_what_it_reads(void **state)
     td_tensor_unref(x);
 }
 
-static void test_an_attribute_fetches_it_for_a_new_plan_and_a_cached_one(void **state)
+static void an_attribute_fetches_it_for_a_new_plan_and_a_cached_one(void **state)
 {
     td_ctx *cx = *state;
     for (int turn = 0; turn < 2; turn++) {
@@ -245,7 +245,7 @@ static double cost_of_a_step(td_ctx *cx, td_tensor *x)
 }
 
 /* The daemon chooses a thread by the cost. */
-static void test_a_fetch_is_part_of_the_cost(void **state)
+static void a_fetch_is_part_of_the_cost(void **state)
 {
     td_ctx *cx = *state;
     td_tensor *x = counting(cx, TD_MAX_EVALUATED + 1); /* which planning leaves away */
@@ -258,7 +258,7 @@ static void test_a_fetch_is_part_of_the_cost(void **state)
 }
 
 /* This device reuses no memory, so its arena is far larger than the CPU's. */
-static void test_an_arena_on_the_device_need_not_fit_the_host(void **state)
+static void an_arena_on_the_device_need_not_fit_the_host(void **state)
 {
     td_ctx *cx = context_new((td_options){.workers = 1, .max_memory = 16 << 20});
     td_device roomy = *((td_ctx *)*state)->runtime->device;
@@ -282,13 +282,12 @@ static void test_an_arena_on_the_device_need_not_fit_the_host(void **state)
     context_free(cx);
 }
 
-static void test_any_allocation_may_fail(void **state)
+static void any_allocation_may_fail(void **state)
 {
     td_ctx *cx = *state;
     td_tensor *x = counting(cx, LARGE);
     for (long nth = 1, left = 0; !left; nth++) {
-        while (td_cache_evict(cx->runtime->plans))
-            ;
+        context_forget(cx);
         td_heap_fail_at(cx->heap, nth);
         outcome o = evaluate(cx, "sum(2 * x + [1])", x, false);
         left = td_heap_fail_at(cx->heap, 0);
@@ -306,13 +305,13 @@ static void test_any_allocation_may_fail(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        DEVICE_TEST(test_only_what_gains_is_placed),
-        DEVICE_TEST(test_what_the_device_lacks_is_expanded),
-        DEVICE_TEST(test_the_cpu_fetches_what_it_reads),
-        DEVICE_TEST(test_an_attribute_fetches_it_for_a_new_plan_and_a_cached_one),
-        DEVICE_TEST(test_a_fetch_is_part_of_the_cost),
-        DEVICE_TEST(test_an_arena_on_the_device_need_not_fit_the_host),
-        DEVICE_TEST(test_any_allocation_may_fail),
+        DEVICE_TEST(only_what_gains_is_placed),
+        DEVICE_TEST(what_the_device_lacks_is_expanded),
+        DEVICE_TEST(the_cpu_fetches_what_it_reads),
+        DEVICE_TEST(an_attribute_fetches_it_for_a_new_plan_and_a_cached_one),
+        DEVICE_TEST(a_fetch_is_part_of_the_cost),
+        DEVICE_TEST(an_arena_on_the_device_need_not_fit_the_host),
+        DEVICE_TEST(any_allocation_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

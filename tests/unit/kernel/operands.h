@@ -15,17 +15,6 @@ typedef struct operands {
     void *memory[16];
 } operands;
 
-/* By row-major index. */
-static inline double value_at(const td_view *view, int64_t index)
-{
-    return td_load_real(view->dtype, td_view_subtensor(view, NULL, 0, index).data);
-}
-
-static inline void set_value(const td_view *view, int64_t index, double value)
-{
-    td_store_real(view->dtype, td_view_subtensor(view, NULL, 0, index).data, value);
-}
-
 static inline td_view *add_operand(operands *o, strided x)
 {
     o->memory[o->count] = x.block;
@@ -45,7 +34,7 @@ static inline td_view *add_input(operands *o, td_dtype dtype, td_shape shape, do
 {
     td_view *view = add_operand(o, random_strided(o->seed, dtype, &shape, READABLE, 0, 0));
     for (int64_t i = 0; i < td_shape_count(&shape); i++)
-        set_value(view, i, random_real(o->seed, low, high));
+        set_nth_value(view, i, random_real(o->seed, low, high));
     return view;
 }
 
@@ -58,7 +47,7 @@ static inline void operands_free(operands *o)
 /* To within some roundings of the wanted value, or of `scale` if that is larger. */
 static inline void expect_near(const td_view *view, int64_t index, long double wanted, double scale)
 {
-    double got = value_at(view, index), tolerance = view->dtype == TD_FLOAT32 ? 4e-6 : 1e-14;
+    double got = nth_value(view, index), tolerance = view->dtype == TD_FLOAT32 ? 4e-6 : 1e-14;
     if (!(fabsl(got - wanted) <= tolerance * fmaxl(fabsl(wanted), scale)))
         fail_msg("%s%s at %s is %.17g, not %.17Lg", td_dtype_name(view->dtype),
                  td_shape_show(&view->shape).text, td_position_show(&view->shape, index).text, got,

@@ -64,7 +64,7 @@ static void check(problem p, td_attention_form form, const td_view *views)
         for (int64_t at = 0;
              (i < TD_ATTENTION_Y || i == TD_ATTENTION_DY) && at < td_shape_count(&views[i].shape);
              at++)
-            r.x[i][at] = value_at(&views[i], at);
+            r.x[i][at] = nth_value(&views[i], at);
     }
     wide *weights = calloc(p.keys, sizeof(wide));
     for (int64_t query = 0; query < p.batch * p.queries; query++)
@@ -84,7 +84,7 @@ static void make_uniform(td_view *view, double value)
 {
     for (int axis = 0; axis < view->shape.rank; axis++)
         view->strides[axis] = 0;
-    set_value(view, 0, value);
+    set_nth_value(view, 0, value);
 }
 
 /* No mask; a random one that hides the second query whole; or a band, which leaves whole tiles
@@ -95,8 +95,9 @@ static void draw_mask(uint64_t *seed, td_view *mask, problem p, int style)
         make_uniform(mask, true);
     for (int64_t at = 0; style && at < td_shape_count(&mask->shape); at++) {
         int64_t query = at / p.keys % p.queries, key = at % p.keys;
-        set_value(mask, at,
-                  style == 1 ? query != 1 && random_integer(seed, 0, 1) : llabs(query - key) < 140);
+        set_nth_value(mask, at,
+                      style == 1 ? query != 1 && random_integer(seed, 0, 1)
+                                 : llabs(query - key) < 140);
     }
 }
 

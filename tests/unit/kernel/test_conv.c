@@ -96,15 +96,15 @@ static void check_result(const problem *p, int role, const strided *result, cons
     const int64_t *dims = p->shapes[role].dims;
     double epsilon = result->view.dtype == TD_FLOAT32 ? FLT_EPSILON : DBL_EPSILON;
     for (int64_t i = 0; i < td_shape_count(&p->shapes[role]); i++) {
-        double offset = bias ? nth_value(bias, i / dims[3] / dims[2] % dims[1]) : 0;
-        double got = nth_value(result, i), wanted = p->wanted[role][i] + offset;
+        double offset = bias ? nth_value(&bias->view, i / dims[3] / dims[2] % dims[1]) : 0;
+        double got = nth_value(&result->view, i), wanted = p->wanted[role][i] + offset;
         if (!(fabs(got - wanted) <= 8 * epsilon * (p->magnitude[role][i] + fabs(offset))))
             fail_msg("element %" PRId64 " of role %d, %s, is %.9g and not %.9g", i, role,
                      td_shape_show(&p->shapes[role]).text, got, wanted);
     }
 }
 
-static void check_conv(td_ctx **crew, const problem *p, const td_conv *conv, const strided *bias)
+static void check_conv(const problem *p, const td_conv *conv, const strided *bias)
 {
     FOR_EACH_ISA (crew[0]) {
         strided result = run(crew[0], *conv);
@@ -117,7 +117,7 @@ static void check_conv(td_ctx **crew, const problem *p, const td_conv *conv, con
     }
 }
 
-static void check_dtype(td_ctx **crew, const problem *p, td_dtype dtype, uint64_t *seed)
+static void check_dtype(const problem *p, td_dtype dtype, uint64_t *seed)
 {
     td_conv conv = {.slides = {p->g.slides[0], p->g.slides[1]}, .groups = p->g.groups};
     strided operands[3];
@@ -125,27 +125,27 @@ static void check_dtype(td_ctx **crew, const problem *p, td_dtype dtype, uint64_
         operands[role] = random_strided(seed, dtype, &p->shapes[role], WRITABLE, 0, 0);
         conv.views[role] = operands[role].view;
         for (int64_t i = 0; i < td_shape_count(&p->shapes[role]); i++)
-            set_nth_value(&operands[role], i, p->given[role][i]);
+            set_nth_value(&operands[role].view, i, p->given[role][i]);
     }
     strided bias =
         random_strided(seed, dtype, &(td_shape){1, {p->g.groups * p->g.filters}}, WRITABLE, 0, 0);
     for (int64_t i = 0; i < bias.view.shape.dims[0]; i++)
-        set_nth_value(&bias, i, random_real(seed, -1, 1));
+        set_nth_value(&bias.view, i, random_real(seed, -1, 1));
     for (int role = 0; role < 3; role++) {
         conv.result = (td_conv_role)role;
         conv.bias = role == TD_CONV_OUTPUT && random_integer(seed, 0, 1) ? &bias.view : NULL;
-        check_conv(crew, p, &conv, conv.bias ? &bias : NULL);
+        check_conv(p, &conv, conv.bias ? &bias : NULL);
     }
     for (int role = 0; role < 3; role++)
         free(operands[role].block);
     free(bias.block);
 }
 
-static void check_geometry(td_ctx **crew, const geometry *g, uint64_t *seed)
+static void check_geometry(const geometry *g, uint64_t *seed)
 {
     problem p = problem_new(g, seed);
-    check_dtype(crew, &p, TD_FLOAT32, seed);
-    check_dtype(crew, &p, TD_FLOAT64, seed);
+    check_dtype(&p, TD_FLOAT32, seed);
+    check_dtype(&p, TD_FLOAT64, seed);
     for (int role = 0; role < 3; role++)
         free(p.given[role]);
 }
@@ -158,6 +158,7 @@ static int64_t often_one(uint64_t *seed, int64_t most)
 
 static void random_geometries(void **state)
 {
+    (void)state;
     uint64_t seed = 1;
     for (int trial = 0; trial < 200; trial++) {
         geometry g = {.images = random_integer(&seed, 1, 4)};
@@ -173,12 +174,13 @@ static void random_geometries(void **state)
             int64_t least = s->dilation * (s->taps - 1) + 1 - 2 * s->padding;
             g.size[i] = td_max(least + random_integer(&seed, 0, 18), 1);
         }
-        check_geometry(*state, &g, &seed);
+        check_geometry(&g, &seed);
     }
 }
 
 static void geometries_that_span_several_blocks(void **state)
 {
+    (void)state;
     const td_slide none = {1, 1, 1, 0}, same = {3, 1, 1, 1}, halving = {3, 2, 1, 1};
     const geometry cases[] = {
         {2, 1, 75, 7, {9, 8}, {same, halving}},                             /* channels */
@@ -197,11 +199,12 @@ static void geometries_that_span_several_blocks(void **state)
     };
     uint64_t seed = 2;
     for (size_t i = 0; i < TD_COUNT_OF(cases); i++)
-        check_geometry(*state, &cases[i], &seed);
+        check_geometry(&cases[i], &seed);
 }
 
 static void geometries_for_winograd(void **state)
 {
+    (void)state;
     const td_slide valid = {3, 1, 1, 0}, same = {3, 1, 1, 1}, wide = {3, 1, 1, 3};
     const geometry cases[] = {
         {1, 1, 70, 33, {7, 7}, {same, same}},    /* channels, and spare lanes */
@@ -212,11 +215,12 @@ static void geometries_for_winograd(void **state)
     };
     uint64_t seed = 3;
     for (size_t i = 0; i < TD_COUNT_OF(cases); i++)
-        check_geometry(*state, &cases[i], &seed);
+        check_geometry(&cases[i], &seed);
 }
 
 static void winograd_keeps_infinities(void **state)
 {
+    (void)state;
     static const float one = 1, infinity = INFINITY;
     const td_shape image = {4, {1, 32, 8, 8}};
     for (int role = 0; role < 3; role++) {
@@ -226,8 +230,8 @@ static void winograd_keeps_infinities(void **state)
                                   {(char *)&infinity, TD_FLOAT32, {4, {1, 32, 6, 8}}, {0}}},
                         .slides = {{3, 1, 1, 0}, {3, 1, 1, 1}},
                         .groups = 1};
-        strided result = run(*(td_ctx **)*state, conv);
-        assert_true(nth_value(&result, 1) == INFINITY);
+        strided result = run(crew[0], conv);
+        assert_true(nth_value(&result.view, 1) == INFINITY);
         free(result.block);
     }
 }
@@ -235,6 +239,7 @@ static void winograd_keeps_infinities(void **state)
 /* Too large for the loop. With ones throughout, the gradient counts the pixels. */
 static void weight_gradient_of_many_rounds(void **state)
 {
+    (void)state;
     static const float one = 1;
     td_conv conv = {.result = TD_CONV_WEIGHT,
                     .views = {{(char *)&one, TD_FLOAT32, {4, {501, 1, 200, 180}}, {0}},
@@ -242,20 +247,20 @@ static void weight_gradient_of_many_rounds(void **state)
                               {(char *)&one, TD_FLOAT32, {4, {501, 1, 198, 179}}, {0}}},
                     .slides = {{3, 1, 1, 0}, {2, 1, 1, 0}},
                     .groups = 1};
-    strided result = run(*(td_ctx **)*state, conv);
+    strided result = run(crew[0], conv);
     for (int64_t i = 0; i < 6; i++)
-        assert_true(fabs(nth_value(&result, i) - 501 * 198 * 179) <= 8);
+        assert_true(fabs(nth_value(&result.view, i) - 501 * 198 * 179) <= 8);
     free(result.block);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(random_geometries),
-        cmocka_unit_test(geometries_that_span_several_blocks),
-        cmocka_unit_test(geometries_for_winograd),
-        cmocka_unit_test(winograd_keeps_infinities),
-        cmocka_unit_test(weight_gradient_of_many_rounds),
+        CREW_TEST(random_geometries),
+        CREW_TEST(geometries_that_span_several_blocks),
+        CREW_TEST(geometries_for_winograd),
+        CREW_TEST(winograd_keeps_infinities),
+        CREW_TEST(weight_gradient_of_many_rounds),
     };
-    return cmocka_run_group_tests_name("conv", tests, crew_setup, crew_teardown);
+    return cmocka_run_group_tests_name("conv", tests, NULL, NULL);
 }

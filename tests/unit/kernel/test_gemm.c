@@ -5,7 +5,7 @@
 
 #include "core/kernel/blas.h"
 #include "core/kernel/gemm_plan.h"
-#include "tests/unit/support/fixture.h"
+#include "tests/unit/support/crew.h"
 
 enum {
     GUARD = 256,
@@ -181,9 +181,6 @@ static bool goes_to_blas(const td_ctx *cx, const td_gemm *g)
     return td_gemm_plan_init(&plan, cx->isa, g) && plan.by_blas;
 }
 
-/* Contexts with 1, 2 and 5 workers. */
-static td_ctx *pools[3];
-
 /* Checks values on one worker, then that more workers, and packing, change no bit. */
 static void check_as(td_dtype a_dtype, td_dtype b_dtype, problem p)
 {
@@ -192,17 +189,17 @@ static void check_as(td_dtype a_dtype, td_dtype b_dtype, problem p)
     td_shape shape = a.view.shape;
     shape.dims[3] = p.n;
     td_gemm g = {.a = a.view, .b = b.view, .c = td_view_dense(dtype, &shape, NULL)};
-    FOR_EACH_ISA (pools[0]) {
-        g.c.data = run(pools[0], g, false);
-        check_values(pools[0], &g);
+    FOR_EACH_ISA (crew[0]) {
+        g.c.data = run(crew[0], g, false);
+        check_values(crew[0], &g);
         bool packed = random_bits(&seed) & 1;
-        for (int i = 1; i < 3; i++, packed = !packed) {
-            pools[i]->isa = pools[0]->isa;
-            char *again = run(pools[i], g, packed);
+        for (int i = 1; i < CREW_SIZE; i++, packed = !packed) {
+            crew[i]->isa = crew[0]->isa;
+            char *again = run(crew[i], g, packed);
             td_gemm repeated = g;
             repeated.c.data = again;
-            if (goes_to_blas(pools[i], &g))
-                check_values(pools[i], &repeated);
+            if (goes_to_blas(crew[i], &g))
+                check_values(crew[i], &repeated);
             else
                 assert_int_equal(memcmp(again, g.c.data, result_bytes(&g)), 0);
             guarded_free(again, result_bytes(&g));
@@ -341,8 +338,8 @@ static void extreme_bytes_do_not_saturate(void **state)
         td_gemm g = {.a = {(char *)&a, ends[i % 3].dtype, {2, {2, k}}, {0}},
                      .b = {(char *)&b, ends[i / 3 % 3].dtype, {2, {k, 2}}, {0}},
                      .c = td_view_dense(TD_INT32, &(td_shape){2, {2, 2}}, NULL)};
-        FOR_EACH_ISA (pools[1]) {
-            g.c.data = run(pools[1], g, false);
+        FOR_EACH_ISA (crew[1]) {
+            g.c.data = run(crew[1], g, false);
             assert_int_equal((uint32_t)whole_element(&g.c, 3),
                              (uint32_t)(k * ends[i % 3].value * ends[i / 3 % 3].value));
             guarded_free(g.c.data, result_bytes(&g));
@@ -352,8 +349,9 @@ static void extreme_bytes_do_not_saturate(void **state)
 
 static void a_linked_blas_takes_large_products(void **state)
 {
+    (void)state;
     td_view square = td_view_dense(TD_FLOAT32, &(td_shape){2, {128, 128}}, NULL);
-    assert_int_equal(goes_to_blas(*state, &(td_gemm){.a = square, .b = square, .c = square}),
+    assert_int_equal(goes_to_blas(crew[0], &(td_gemm){.a = square, .b = square, .c = square}),
                      td_blas_present());
     for (layout a = 0; a < LAYOUT_COUNT; a++)
         for (layout b = 0; b < LAYOUT_COUNT && td_blas_present(); b++)
@@ -373,8 +371,8 @@ static void long_sums_stay_accurate(void **state)
     (void)state;
     const float tenth = 0.1F, one = 1;
     td_gemm g = broadcast_product(2, 2, 4000000, &tenth, &one);
-    FOR_EACH_ISA (pools[1]) {
-        g.c.data = run(pools[1], g, false);
+    FOR_EACH_ISA (crew[1]) {
+        g.c.data = run(crew[1], g, false);
         assert_true(fabs(element(&g.c, 3) / 400000 - 1) < 1e-5);
         guarded_free(g.c.data, result_bytes(&g));
     }
@@ -386,8 +384,8 @@ static void workspace_is_bounded(void **state)
     static const int64_t sizes[] = {1, 10, 600, 100000, 1 << 27};
     for (int i = 0; i < 125; i++) {
         td_gemm g = broadcast_product(sizes[i % 5], sizes[i / 5 % 5], sizes[i / 25], NULL, NULL);
-        FOR_EACH_ISA (pools[0])
-            assert_in_range(td_gemm_workspace(pools[0], &g), 0, 20 << 20);
+        FOR_EACH_ISA (crew[0])
+            assert_in_range(td_gemm_workspace(crew[0], &g), 0, 20 << 20);
     }
 }
 
@@ -445,40 +443,23 @@ static void serial_products_accumulate(void **state)
     guarded_free(scratch, TD_GEMM_SCRATCH_BYTES);
 }
 
-static int start_pools(void **state)
-{
-    (void)state;
-    static const int workers[] = {1, 2, 5};
-    for (int i = 0; i < 3; i++)
-        pools[i] = context_new((td_options){.workers = workers[i]});
-    return 0;
-}
-
-static int stop_pools(void **state)
-{
-    (void)state;
-    for (int i = 0; i < 3; i++)
-        context_free(pools[i]);
-    return 0;
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_tile_and_tail),
-        cmocka_unit_test(every_pair_of_layouts),
-        cmocka_unit_test(random_batches_with_broadcasting),
-        cmocka_unit_test(several_blocks_and_pieces),
-        cmocka_unit_test(b_packed_once_for_all_pieces),
-        cmocka_unit_test(matrix_and_vector),
-        cmocka_unit_test(long_k_is_split),
-        cmocka_unit_test(bytes_of_every_sign_and_depth),
-        cmocka_unit_test(extreme_bytes_do_not_saturate),
-        cmocka_unit_test(long_sums_stay_accurate),
-        cmocka_unit_test(workspace_is_bounded),
-        CONTEXT_TEST(a_linked_blas_takes_large_products),
+        CREW_TEST(every_tile_and_tail),
+        CREW_TEST(every_pair_of_layouts),
+        CREW_TEST(random_batches_with_broadcasting),
+        CREW_TEST(several_blocks_and_pieces),
+        CREW_TEST(b_packed_once_for_all_pieces),
+        CREW_TEST(matrix_and_vector),
+        CREW_TEST(long_k_is_split),
+        CREW_TEST(bytes_of_every_sign_and_depth),
+        CREW_TEST(extreme_bytes_do_not_saturate),
+        CREW_TEST(long_sums_stay_accurate),
+        CREW_TEST(workspace_is_bounded),
+        CREW_TEST(a_linked_blas_takes_large_products),
         CONTEXT_TEST(cancelling_stops_an_endless_product),
         CONTEXT_TEST(serial_products_accumulate),
     };
-    return cmocka_run_group_tests(tests, start_pools, stop_pools);
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }

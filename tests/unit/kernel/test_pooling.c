@@ -30,20 +30,20 @@ static void visit_window(const problem *p, int64_t window)
     int64_t top = window / dims[3] % dims[2] * down->stride - down->padding;
     int64_t left = window % dims[3] * across->stride - across->padding;
     int64_t plane = window / dims[3] / dims[2] * size[0] * size[1], best = -1;
-    double area = (double)(down->taps * across->taps), given = nth_value(&p->windows, window);
+    double area = (double)(down->taps * across->taps), given = nth_value(&p->windows.view, window);
     for (int64_t row = td_max(top, 0); row < td_min(top + down->taps, size[0]); row++) {
         for (int64_t col = td_max(left, 0); col < td_min(left + across->taps, size[1]); col++) {
             int64_t at = plane + row * size[1] + col;
-            double x = nth_value(&p->rough, at);
-            if (best < 0 || isnan(x) || x > nth_value(&p->rough, best))
+            double x = nth_value(&p->rough.view, at);
+            if (best < 0 || isnan(x) || x > nth_value(&p->rough.view, best))
                 best = at;
-            p->wanted[TD_POOL_MEAN][window] += nth_value(&p->image, at) / area;
+            p->wanted[TD_POOL_MEAN][window] += nth_value(&p->image.view, at) / area;
             p->wanted[TD_POOL_SPREAD][at] += given / area;
         }
     }
-    set_nth_value(&p->places, window, (double)(best - plane));
-    p->wanted[TD_POOL_MAX][window] = nth_value(&p->rough, best);
-    p->wanted[TD_POOL_PICK][window] = nth_value(&p->image, best);
+    set_nth_value(&p->places.view, window, (double)(best - plane));
+    p->wanted[TD_POOL_MAX][window] = nth_value(&p->rough.view, best);
+    p->wanted[TD_POOL_PICK][window] = nth_value(&p->image.view, best);
     p->wanted[TD_POOL_UNPICK][best] += given;
 }
 
@@ -70,12 +70,13 @@ static problem problem_new(const geometry *g, td_dtype dtype, uint64_t *seed)
     for (int kind = 0; kind < KINDS; kind++)
         p.wanted[kind] = calloc((size_t)td_max(elements, windows), sizeof(double));
     for (int64_t i = 0; i < elements; i++) {
-        set_nth_value(&p.rough, i, rough_value(seed, g->slides[0].taps * g->slides[1].taps + 1));
-        set_nth_value(&p.image, i, random_real(seed, -1, 1));
+        set_nth_value(&p.rough.view, i,
+                      rough_value(seed, g->slides[0].taps * g->slides[1].taps + 1));
+        set_nth_value(&p.image.view, i, random_real(seed, -1, 1));
     }
     for (int64_t i = 0; i < windows; i++) {
         /* Eighths, so that their sums are exact. */
-        set_nth_value(&p.windows, i, (double)random_integer(seed, -8, 8) / 8);
+        set_nth_value(&p.windows.view, i, (double)random_integer(seed, -8, 8) / 8);
         visit_window(&p, i);
     }
     return p;
@@ -97,18 +98,18 @@ static strided run(td_ctx *cx, const problem *p, td_pooling_kind kind)
         pooling.places = places.view;
     assert_true(td_pooling_run(cx, &pooling));
     for (int64_t i = 0; kind == TD_POOL_MAX && i < td_shape_count(&view->shape); i++)
-        assert_int_equal(nth_value(&places, i), nth_value(&p->places, i));
+        assert_int_equal(nth_value(&places.view, i), nth_value(&p->places.view, i));
     free(places.block);
     return result;
 }
 
-static void check_kind(td_ctx **crew, const problem *p, td_pooling_kind kind)
+static void check_kind(const problem *p, td_pooling_kind kind)
 {
     strided result = run(crew[0], p, kind);
     double epsilon = result.view.dtype == TD_FLOAT32 ? FLT_EPSILON : DBL_EPSILON;
     double tolerance = kind == TD_POOL_MEAN || kind == TD_POOL_SPREAD ? 4 * epsilon : 0;
     for (int64_t i = 0; i < td_shape_count(&result.view.shape); i++) {
-        double got = nth_value(&result, i), wanted = p->wanted[kind][i];
+        double got = nth_value(&result.view, i), wanted = p->wanted[kind][i];
         if (isnan(wanted) ? !isnan(got) : got != wanted && !(fabs(got - wanted) <= tolerance))
             fail_msg("element %" PRId64 " of kind %d, %s, is %.9g and not %.9g", i, kind,
                      td_shape_show(&result.view.shape).text, got, wanted);
@@ -120,13 +121,13 @@ static void check_kind(td_ctx **crew, const problem *p, td_pooling_kind kind)
     free(result.block);
 }
 
-static void check_geometry(td_ctx **crew, const geometry *g, uint64_t *seed)
+static void check_geometry(const geometry *g, uint64_t *seed)
 {
     for (int wide = 0; wide < 2; wide++) {
         problem p = problem_new(g, wide ? TD_FLOAT64 : TD_FLOAT32, seed);
         for (int kind = 0; kind < KINDS; kind++) {
             FOR_EACH_ISA (crew[0])
-                check_kind(crew, &p, (td_pooling_kind)kind);
+                check_kind(&p, (td_pooling_kind)kind);
             free(p.wanted[kind]);
         }
         free(p.rough.block);
@@ -138,6 +139,7 @@ static void check_geometry(td_ctx **crew, const geometry *g, uint64_t *seed)
 
 static void random_geometries(void **state)
 {
+    (void)state;
     uint64_t seed = 1;
     for (int trial = 0; trial < 150; trial++) {
         geometry g = {.image = {4, {1 + trial % 3, random_integer(&seed, 1, 9)}}};
@@ -149,12 +151,13 @@ static void random_geometries(void **state)
             g.image.dims[i + 2] = td_max(s->taps - 2 * s->padding, 1);
             g.image.dims[i + 2] += random_integer(&seed, 0, 18);
         }
-        check_geometry(*state, &g, &seed);
+        check_geometry(&g, &seed);
     }
 }
 
 static void geometries_that_span_several_boxes(void **state)
 {
+    (void)state;
     const td_slide none = {1, 1, 1, 0}, halving = {2, 2, 1, 0}, overlapping = {3, 2, 1, 1};
     const geometry cases[] = {
         {{4, {2, 5, 61, 50}}, {overlapping, halving}},            /* rows */
@@ -168,14 +171,14 @@ static void geometries_that_span_several_boxes(void **state)
     };
     uint64_t seed = 2;
     for (size_t i = 0; i < TD_COUNT_OF(cases); i++)
-        check_geometry(*state, &cases[i], &seed);
+        check_geometry(&cases[i], &seed);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(random_geometries),
-        cmocka_unit_test(geometries_that_span_several_boxes),
+        CREW_TEST(random_geometries),
+        CREW_TEST(geometries_that_span_several_boxes),
     };
-    return cmocka_run_group_tests_name("pooling", tests, crew_setup, crew_teardown);
+    return cmocka_run_group_tests_name("pooling", tests, NULL, NULL);
 }

@@ -17,7 +17,7 @@ static int64_t place(const row *r, int64_t i)
 
 static wide in(const row *r, int input, int64_t i)
 {
-    return value_at(&r->rows->in[input], place(r, i));
+    return nth_value(&r->rows->in[input], place(r, i));
 }
 
 static wide log_total(const row *r)
@@ -53,13 +53,13 @@ static void check_softmax_back(const row *r)
 
 static void check_label_loss(const row *r)
 {
-    int64_t label = (int64_t)value_at(&r->rows->in[1], r->index);
+    int64_t label = (int64_t)nth_value(&r->rows->in[1], r->index);
     wide shift = log_total(r);
     if (r->rows->form.kind == TD_ROW_LABEL_LOSS) {
         expect_near(r->rows->out, r->index, shift - in(r, 0, label), 1);
         return;
     }
-    wide dy = value_at(&r->rows->in[2], r->index);
+    wide dy = nth_value(&r->rows->in[2], r->index);
     for (int64_t i = 0; i < r->length; i++)
         expect_near(r->rows->out, place(r, i), dy * (expl(in(r, 0, i) - shift) - (i == label)), 1);
 }
@@ -76,9 +76,9 @@ static void check_norm(const row *r, wide *sums)
         squares += (in(r, 0, i) - mean) * (in(r, 0, i) - mean);
     wide spread = sqrtl(squares / n + rows->form.eps);
     for (int64_t i = 0; i < r->length; i++) {
-        wide unit = (in(r, 0, i) - mean) / spread, weight = value_at(&rows->in[1], i);
+        wide unit = (in(r, 0, i) - mean) / spread, weight = nth_value(&rows->in[1], i);
         if (rows->form.kind == TD_ROW_NORM) {
-            expect_near(rows->out, place(r, i), unit * weight + value_at(&rows->in[2], i), 1);
+            expect_near(rows->out, place(r, i), unit * weight + nth_value(&rows->in[2], i), 1);
             continue;
         }
         level += rows->form.centred ? in(r, 2, i) * weight / n : 0;
@@ -88,7 +88,7 @@ static void check_norm(const row *r, wide *sums)
     }
     for (int64_t i = 0; i < r->length && rows->form.kind == TD_ROW_NORM_BACK; i++) {
         wide unit = (in(r, 0, i) - mean) / spread,
-             weighted = in(r, 2, i) * value_at(&rows->in[1], i);
+             weighted = in(r, 2, i) * nth_value(&rows->in[1], i);
         expect_near(rows->out, place(r, i), (weighted - level - unit * tilt) / spread, 1);
     }
 }

@@ -3,21 +3,8 @@
 
 static void expect_pairs(td_ctx *cx, const char *const (*pairs)[2], size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        td_tensor *got = run_text(cx, pairs[i][0], &(bindings){0});
-        td_tensor *wanted = run_text(cx, pairs[i][1], &(bindings){0});
-        const char *difference = tensor_difference(got, wanted, 0);
-        if (difference)
-            fail_msg("%s: %s", pairs[i][0], difference);
-        td_tensor_unref(got);
-        td_tensor_unref(wanted);
-    }
-}
-
-static void expect_refusal(td_ctx *cx, const char *text, td_code code, const char *words)
-{
-    call_text(cx, (td_call){0}, text, &(bindings){0});
-    assert_error(cx, code, words);
+    for (size_t i = 0; i < count; i++)
+        expect_equal_programs(cx, pairs[i][0], pairs[i][1], 0);
 }
 
 static void a_scalar_has_one_axis_to_take_away(void **state)

@@ -115,15 +115,8 @@ static void edges_have_their_exact_values(void **state)
         {"attention(ones([5, 2]), ones([0, 2]), ones([0, 3]))", "zeros([5, 3])"},
     };
     td_ctx *both[] = {*state, context_new((td_options){.no_passes = true})};
-    for (size_t i = 0; i < 2 * TD_COUNT_OF(edges); i++) {
-        td_tensor *got = run_text(both[i % 2], edges[i / 2][0], &(bindings){0});
-        td_tensor *wanted = run_text(both[i % 2], edges[i / 2][1], &(bindings){0});
-        const char *difference = tensor_difference(got, wanted, 1e-15);
-        if (difference)
-            fail_msg("%s: %s", edges[i / 2][0], difference);
-        td_tensor_unref(got);
-        td_tensor_unref(wanted);
-    }
+    for (size_t i = 0; i < 2 * TD_COUNT_OF(edges); i++)
+        expect_equal_programs(both[i % 2], edges[i / 2][0], edges[i / 2][1], 1e-15);
     context_free(both[1]);
 }
 
@@ -152,11 +145,8 @@ static void mistakes_are_named(void **state)
         {"mse([1, 2], [[1], [2]])", TD_SHAPE_MISMATCH, "never broadcasts"},
         {"mse([1], [1], reduction='avg')", TD_BAD_ATTRIBUTE, "avg"},
     };
-    td_ctx *cx = *state;
-    for (size_t i = 0; i < TD_COUNT_OF(mistakes); i++) {
-        call_text(cx, (td_call){0}, mistakes[i].text, &(bindings){0});
-        assert_error(cx, mistakes[i].code, mistakes[i].words);
-    }
+    for (size_t i = 0; i < TD_COUNT_OF(mistakes); i++)
+        expect_refusal(*state, mistakes[i].text, mistakes[i].code, mistakes[i].words);
 }
 
 static void dropout_keeps_its_share_and_only_acts_in_training(void **state)

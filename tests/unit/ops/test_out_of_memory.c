@@ -29,40 +29,22 @@ void *__wrap_td_arena_copy(td_ctx *cx, td_arena *arena, const void *bytes, size_
 }
 /* NOLINTEND(*-reserved-identifier, cert-dcl*) */
 
-static void forget(td_ctx *cx)
+typedef struct question {
+    td_call call;
+    const char *text;
+    const bindings *inputs;
+} question;
+
+static bindings ask(td_ctx *cx, const void *arg)
 {
-    td_ctx_clear(cx);
-    while (td_cache_evict(cx->runtime->plans) || td_cache_evict(cx->runtime->packed))
-        ;
+    const question *q = arg;
+    return call_text(cx, q->call, q->text, q->inputs);
 }
 
-/* A failure may be survived, as when it only costs a cache its entry, but never change a result. */
 static void fail_in_turn(td_ctx *cx, td_call call, const char *text, const bindings *inputs,
                          long stride)
 {
-    bindings wanted = call_text(cx, call, text, inputs);
-    if (td_failed(cx))
-        fail_msg("%s: %s", text, cx->error.message);
-    forget(cx);
-    size_t used = td_heap_used(cx->heap);
-    long refusals = 0;
-    for (long nth = 1, left = 0; !left; nth += stride) {
-        td_heap_fail_at(cx->heap, nth);
-        bindings got = call_text(cx, call, text, inputs);
-        left = td_heap_fail_at(cx->heap, 0);
-        const char *fault = !td_failed(cx) ? bindings_difference(&got, &wanted, 0)
-                            : left || cx->error.code != TD_OUT_OF_MEMORY ? cx->error.message
-                                                                         : NULL;
-        if (fault)
-            fail_msg("%s, failing allocation %ld: %s", text, nth, fault);
-        refusals += td_failed(cx);
-        bindings_free(&got);
-        forget(cx);
-        if (td_heap_used(cx->heap) != used)
-            fail_msg("%s, failing allocation %ld: memory is lost", text, nth);
-    }
-    assert_true(refusals > 5);
-    bindings_free(&wanted);
+    assert_true(fail_allocations(cx, text, ask, &(question){call, text, inputs}, stride) > 5);
 }
 
 /* ---- Every verb ---- */

@@ -43,8 +43,7 @@ static void differentiate(td_ctx *cx, const char *text, const bindings *inputs)
     looks = 0;
     bindings results = call_text(cx, (td_call){.verb = TD_GRAD}, text, inputs);
     bindings_free(&results);
-    while (td_cache_evict(cx->runtime->plans))
-        ;
+    context_forget(cx);
 }
 
 static void planning_stops_wherever_it_looks(void **state)

@@ -147,8 +147,7 @@ static request *play(rig *r, const sample *s, long nth)
     request *rq = request_new(&r->service);
     rq->body = body_of(&rq->cx, s);
     rq->headers[HEADER_CONTENT_ENCODING] = s->body == zipped_echo ? "deflate" : NULL;
-    while (td_cache_evict(r->service.runtime->plans)) /* so that each play allocates alike */
-        ;
+    context_forget(&rq->cx);
     td_heap_fail_at(rq->cx.heap, nth);
     if (strstr(s->path, "/infer")) { /* binary tensors follow the last brace */
         char length[24];

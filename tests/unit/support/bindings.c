@@ -200,6 +200,53 @@ const char *bindings_difference(const bindings *got, const bindings *wanted, dou
     return NULL;
 }
 
+/* ---- Checks ---- */
+
+void expect_equal_programs(td_ctx *cx, const char *text, const char *formula, double tolerance)
+{
+    td_tensor *got = run_text(cx, text, &(bindings){0});
+    td_tensor *wanted = run_text(cx, formula, &(bindings){0});
+    const char *difference = tensor_difference(got, wanted, tolerance);
+    if (difference)
+        fail_msg("%s: %s", text, difference);
+    td_tensor_unref(got);
+    td_tensor_unref(wanted);
+}
+
+void expect_refusal(td_ctx *cx, const char *text, td_code code, const char *words)
+{
+    call_text(cx, (td_call){0}, text, &(bindings){0});
+    assert_error(cx, code, words);
+}
+
+long fail_allocations(td_ctx *cx, const char *what, work_fn *work, const void *arg, long stride)
+{
+    bindings wanted = work(cx, arg);
+    if (td_failed(cx))
+        fail_msg("%s: %s", what, cx->error.message);
+    context_forget(cx);
+    size_t used = td_heap_used(cx->heap);
+    long refusals = 0;
+    for (long nth = 1, left = 0; !left; nth += stride) {
+        td_heap_fail_at(cx->heap, nth);
+        bindings got = work(cx, arg);
+        left = td_heap_fail_at(cx->heap, 0);
+        const char *fault = !td_failed(cx) ? bindings_difference(&got, &wanted, 0)
+                            : left || cx->error.code != TD_OUT_OF_MEMORY ? cx->error.message
+                                                                         : NULL;
+        if (fault)
+            fail_msg("%s, failing allocation %ld: %s", what, nth, fault);
+        refusals += td_failed(cx);
+        bindings_free(&got);
+        td_ctx_clear(cx);
+        context_forget(cx);
+        if (td_heap_used(cx->heap) != used)
+            fail_msg("%s, failing allocation %ld: memory is lost", what, nth);
+    }
+    bindings_free(&wanted);
+    return refusals;
+}
+
 bool has_step(td_ctx *cx, const td_call *call, const char *part)
 {
     td_eval *eval = td_eval_new(cx, call);

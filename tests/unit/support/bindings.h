@@ -46,6 +46,17 @@ double epsilon(td_dtype dtype);
 const char *tensor_difference(const td_tensor *got, const td_tensor *wanted, double tolerance);
 const char *bindings_difference(const bindings *got, const bindings *wanted, double tolerance);
 
+/* Wants a program and a formula, neither with inputs, to give the same. */
+void expect_equal_programs(td_ctx *cx, const char *text, const char *formula, double tolerance);
+/* Wants that error of a program without inputs. */
+void expect_refusal(td_ctx *cx, const char *text, td_code code, const char *words);
+
+/* Fails every `stride`th allocation of the work in turn. A failure may be survived, as when it only
+ * costs a cache its entry, but may never change a result or lose memory. Gives how many were not
+ * survived. `what` is for the messages. */
+typedef bindings work_fn(td_ctx *cx, const void *arg);
+long fail_allocations(td_ctx *cx, const char *what, work_fn *work, const void *arg, long stride);
+
 /* Runs a call that asks for a profile, and says whether some step's name holds `part`. */
 bool has_step(td_ctx *cx, const td_call *call, const char *part);
 

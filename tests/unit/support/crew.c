@@ -4,19 +4,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+td_ctx *crew[CREW_SIZE];
+
 int crew_setup(void **state)
 {
-    static td_ctx *crew[CREW_SIZE];
+    (void)state;
     for (int i = 0; i < CREW_SIZE; i++)
         crew[i] = context_new((td_options){.workers = i * i + 1});
-    *state = crew;
     return 0;
 }
 
 int crew_teardown(void **state)
 {
+    (void)state;
     for (int i = 0; i < CREW_SIZE; i++)
-        context_free(((td_ctx **)*state)[i]);
+        context_free(crew[i]);
     return 0;
 }
 
@@ -37,24 +39,4 @@ void expect_same_result(strided x, const strided *wanted)
 {
     assert_true(memcmp(x.block, wanted->block, dense_bytes(x.view.dtype, &x.view.shape)) == 0);
     free(x.block);
-}
-
-static char *nth_address(const td_view *view, int64_t position)
-{
-    int64_t index[TD_MAX_RANK];
-    for (int axis = view->shape.rank - 1; axis >= 0; axis--) {
-        index[axis] = position % view->shape.dims[axis];
-        position /= view->shape.dims[axis];
-    }
-    return address_at(view, index);
-}
-
-double nth_value(const strided *x, int64_t position)
-{
-    return td_load_real(x->view.dtype, nth_address(&x->view, position));
-}
-
-void set_nth_value(const strided *x, int64_t position, double value)
-{
-    td_store_real(x->view.dtype, nth_address(&x->view, position), value);
 }

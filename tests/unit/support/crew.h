@@ -4,8 +4,12 @@
 
 #include "tests/unit/support/strided.h"
 
-/* A group of tests whose `*state` is an array of contexts with 1, 2 and 5 workers. */
+/* Contexts with 1, 2 and 5 workers, for the length of a CREW_TEST. They are not a group's, as
+ * cmocka passes a group whose teardown fails, which is where leaks show. */
 #define CREW_SIZE 3
+extern td_ctx *crew[CREW_SIZE];
+
+#define CREW_TEST(test) cmocka_unit_test_setup_teardown(test, crew_setup, crew_teardown)
 int crew_setup(void **state);
 int crew_teardown(void **state);
 
@@ -13,9 +17,5 @@ int crew_teardown(void **state);
 strided blank_result(td_dtype dtype, const td_shape *shape);
 /* Wants the same bits in two of those, and frees the first. */
 void expect_same_result(strided x, const strided *wanted);
-
-/* Elements by their row-major position. */
-double nth_value(const strided *x, int64_t position);
-void set_nth_value(const strided *x, int64_t position, double value);
 
 #endif

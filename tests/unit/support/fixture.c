@@ -20,13 +20,18 @@ td_ctx *context_new(td_options options)
     return &f->cx;
 }
 
+void context_forget(td_ctx *cx)
+{
+    while (td_cache_evict(cx->runtime->plans) || td_cache_evict(cx->runtime->packed))
+        ;
+}
+
 void context_free(td_ctx *cx)
 {
     fixture *f = TD_CONTAINER_OF(cx, fixture, cx);
     td_runtime *runtime = cx->runtime;
+    context_forget(cx);
     td_ctx_fini(cx);
-    while (td_cache_evict(runtime->plans) || td_cache_evict(runtime->packed))
-        ;
     size_t leaked = td_heap_used(runtime->heap) - f->used_at_start;
     td_runtime_free(runtime);
     free(f);

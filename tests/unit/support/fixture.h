@@ -18,6 +18,9 @@ td_ctx *context_new(td_options options);
 /* Fails the test if memory taken since context_new is still held outside the caches. */
 void context_free(td_ctx *cx);
 
+/* Drops its plans and packed weights, so that the next call allocates as the first did. */
+void context_forget(td_ctx *cx);
+
 /* A test whose `*state` is a context with three workers. */
 #define CONTEXT_TEST(test) cmocka_unit_test_setup_teardown(test, context_setup, context_teardown)
 int context_setup(void **state);

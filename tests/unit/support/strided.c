@@ -77,3 +77,23 @@ double value_at_index(const td_view *view, const int64_t *index)
 {
     return td_load_real(view->dtype, address_at(view, index));
 }
+
+static char *nth_address(const td_view *view, int64_t position)
+{
+    int64_t index[TD_MAX_RANK];
+    for (int axis = view->shape.rank - 1; axis >= 0; axis--) {
+        index[axis] = position % view->shape.dims[axis];
+        position /= view->shape.dims[axis];
+    }
+    return address_at(view, index);
+}
+
+double nth_value(const td_view *view, int64_t position)
+{
+    return td_load_real(view->dtype, nth_address(view, position));
+}
+
+void set_nth_value(const td_view *view, int64_t position, double value)
+{
+    td_store_real(view->dtype, nth_address(view, position), value);
+}

@@ -30,4 +30,8 @@ bool next_index(const td_shape *shape, int64_t *index);
 char *address_at(const td_view *view, const int64_t *index);
 double value_at_index(const td_view *view, const int64_t *index);
 
+/* Elements by their row-major position. */
+double nth_value(const td_view *view, int64_t position);
+void set_nth_value(const td_view *view, int64_t position, double value);
+
 #endif

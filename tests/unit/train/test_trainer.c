@@ -11,6 +11,7 @@ typedef struct lesson {
     bindings stored;
     td_scope scope;
     td_call call;
+    const td_team *team; /* or NULL */
 } lesson;
 
 static bool pin(td_ctx *cx, void *self, td_names names, td_tensor **tensors)
@@ -69,10 +70,11 @@ static bindings checkpoint(td_ctx *cx, td_trainer *trainer)
 }
 
 /* With a checkpoint on the way. A failure gives nothing. */
-static bindings train(td_ctx *cx, const td_call *call, const td_team *team)
+static bindings train(td_ctx *cx, const void *arg)
 {
+    const lesson *l = arg;
     bindings last = {0};
-    td_trainer *trainer = td_trainer_new_in(cx, call, team);
+    td_trainer *trainer = td_trainer_new_in(cx, &l->call, l->team);
     while (trainer && !td_trainer_outcome(trainer)->finished && td_trainer_step(cx, trainer))
         if (td_trainer_outcome(trainer)->steps == 2)
             td_trainer_checkpoint(cx, trainer);
@@ -90,7 +92,7 @@ static void assert_same(const bindings *got, const bindings *wanted, double tole
 }
 
 /* The first epochs fill the cache of packed weights. */
-static void test_a_step_allocates_nothing(void **state)
+static void a_step_allocates_nothing(void **state)
 {
     td_ctx *cx = *state;
     for (td_method method = 0; method < TD_METHOD_COUNT; method++) {
@@ -119,7 +121,7 @@ static bindings deep_copy(td_ctx *cx, const bindings *set)
     return copy;
 }
 
-static void test_no_step_writes_a_stored_tensor_or_a_checkpoint(void **state)
+static void no_step_writes_a_stored_tensor_or_a_checkpoint(void **state)
 {
     td_ctx *cx = *state;
     lesson l;
@@ -141,16 +143,16 @@ static void test_no_step_writes_a_stored_tensor_or_a_checkpoint(void **state)
     lesson_fini(&l);
 }
 
-static void test_every_instruction_set_agrees(void **state)
+static void every_instruction_set_agrees(void **state)
 {
     td_ctx *cx = *state;
     for (td_method method = 0; method < TD_METHOD_COUNT; method++) {
         lesson l;
         cx->isa = TD_ISA_PORTABLE;
         lesson_init(cx, &l, method, TD_FLOAT64, 13);
-        bindings wanted = train(cx, &l.call, NULL);
+        bindings wanted = train(cx, &l);
         FOR_EACH_ISA (cx) {
-            bindings got = train(cx, &l.call, NULL);
+            bindings got = train(cx, &l);
             assert_ok(cx);
             assert_same(&got, &wanted, 1e-8);
             bindings_free(&got);
@@ -160,38 +162,7 @@ static void test_every_instruction_set_agrees(void **state)
     }
 }
 
-static void forget(td_ctx *cx)
-{
-    td_ctx_clear(cx);
-    while (td_cache_evict(cx->runtime->plans) || td_cache_evict(cx->runtime->packed))
-        ;
-}
-
-static void fail_in_turn(td_ctx *cx, const td_call *call, const td_team *team)
-{
-    bindings wanted = train(cx, call, team);
-    assert_ok(cx);
-    forget(cx);
-    size_t used = td_heap_used(cx->heap);
-    long refusals = 0;
-    for (long nth = 1, left = 0; !left; nth++) {
-        td_heap_fail_at(cx->heap, nth);
-        bindings got = train(cx, call, team);
-        left = td_heap_fail_at(cx->heap, 0);
-        if (td_failed(cx))
-            assert_int_equal(cx->error.code, TD_OUT_OF_MEMORY);
-        else
-            assert_same(&got, &wanted, 0);
-        refusals += td_failed(cx);
-        bindings_free(&got);
-        forget(cx);
-        assert_int_equal(td_heap_used(cx->heap), used);
-    }
-    assert_true(refusals > 20);
-    bindings_free(&wanted);
-}
-
-static void test_any_allocation_may_fail(void **state)
+static void any_allocation_may_fail(void **state)
 {
     const td_method methods[] = {TD_ADAMW, TD_LBFGS};
     for (size_t i = 0; i < TD_COUNT_OF(methods); i++) {
@@ -199,7 +170,7 @@ static void test_any_allocation_may_fail(void **state)
         lesson_init(*state, &l, methods[i], TD_FLOAT32, 3);
         l.call.train.steps = 3;
         l.call.profile = true;
-        fail_in_turn(*state, &l.call, NULL);
+        assert_true(fail_allocations(*state, "alone", train, &l, 1) > 20);
         lesson_fini(&l);
     }
 }
@@ -212,17 +183,18 @@ static bool sum_alone(td_ctx *cx, const td_team *team, td_tensor *values)
 
 /* The last of four ranks has no row of the short batch, and the first tries the loss out.
  * tests/mpi has real teams. */
-static void test_any_allocation_may_fail_in_a_team(void **state)
+static void any_allocation_may_fail_in_a_team(void **state)
 {
     lesson l;
     lesson_init(*state, &l, TD_ADAM, TD_BFLOAT16, 3);
     l.call.train.steps = 3;
-    fail_in_turn(*state, &l.call, &(td_team){3, 4, sum_alone});
-    fail_in_turn(*state, &l.call, &(td_team){0, 4, sum_alone});
+    const td_team teams[] = {{3, 4, sum_alone}, {0, 4, sum_alone}};
+    for (l.team = teams; l.team < teams + TD_COUNT_OF(teams); l.team++)
+        assert_true(fail_allocations(*state, "in a team", train, &l, 1) > 20);
     lesson_fini(&l);
 }
 
-static void test_an_eval_does_not_train(void **state)
+static void an_eval_does_not_train(void **state)
 {
     td_ctx *cx = *state;
     assert_null(td_eval_new(cx, &(td_call){.verb = TD_TRAIN}));
@@ -233,7 +205,7 @@ static void test_an_eval_does_not_train(void **state)
 
 /* ---- Shuffling ---- */
 
-static void test_a_shuffle_is_a_permutation(void **state)
+static void a_shuffle_is_a_permutation(void **state)
 {
     (void)state;
     const int64_t sizes[] = {1, 2, 3, 63, 64, 65, 128, 1000, 4097};
@@ -249,7 +221,7 @@ static void test_a_shuffle_is_a_permutation(void **state)
 }
 
 /* Pearson's test of the first two rows over many epochs, at six standard deviations. */
-static void test_a_shuffle_favours_no_pair_of_rows(void **state)
+static void a_shuffle_favours_no_pair_of_rows(void **state)
 {
     (void)state;
     enum {
@@ -270,14 +242,14 @@ static void test_a_shuffle_favours_no_pair_of_rows(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        CONTEXT_TEST(test_a_step_allocates_nothing),
-        CONTEXT_TEST(test_no_step_writes_a_stored_tensor_or_a_checkpoint),
-        CONTEXT_TEST(test_every_instruction_set_agrees),
-        CONTEXT_TEST(test_any_allocation_may_fail),
-        CONTEXT_TEST(test_any_allocation_may_fail_in_a_team),
-        CONTEXT_TEST(test_an_eval_does_not_train),
-        cmocka_unit_test(test_a_shuffle_is_a_permutation),
-        cmocka_unit_test(test_a_shuffle_favours_no_pair_of_rows),
+        CONTEXT_TEST(a_step_allocates_nothing),
+        CONTEXT_TEST(no_step_writes_a_stored_tensor_or_a_checkpoint),
+        CONTEXT_TEST(every_instruction_set_agrees),
+        CONTEXT_TEST(any_allocation_may_fail),
+        CONTEXT_TEST(any_allocation_may_fail_in_a_team),
+        CONTEXT_TEST(an_eval_does_not_train),
+        cmocka_unit_test(a_shuffle_is_a_permutation),
+        cmocka_unit_test(a_shuffle_favours_no_pair_of_rows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
