@@ -3,7 +3,7 @@
  * Each polynomial is a minimax fit, weighted by its effect on the relative error of the result.
  * They come from Lawson's iteration on 400 Chebyshev nodes against 40-digit values, rounding one
  * coefficient at a time from the lowest and fitting the rest again. No fit is off by more than a
- * third of a rounding. */
+ * third of a rounding. The quotients for float64 are rounded all at once. */
 #ifndef TD_KERNEL_REAL_ELEMENTARY_H
 #define TD_KERNEL_REAL_ELEMENTARY_H
 

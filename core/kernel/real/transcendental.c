@@ -20,6 +20,16 @@ TD_INLINE td_vec vec_pow(td_vec x, td_vec y)
     return power;
 }
 
+/* Twice its half, as the last power of two is past the largest number. Halving would round a
+ * subnormal, which is its own result. */
+TD_INLINE td_vec vec_expm1(td_vec x)
+{
+    td_exp_parts parts = td_exp_split(td_vec_clamp(x, -40, EXP_LIMIT + 1), TD_EXPONENT_BIAS - 1);
+    td_vec scale = td_vec_power_of_two(parts.exponent);
+    td_vec half = td_vec_fma(td_vec_expm1_small(parts.rest), scale, scale - (real)0.5);
+    return td_vec_select(td_vec_abs(x) < 1 / TD_LIFT, x, half + half);
+}
+
 /* exp(2 |x|) - 1. From 20 on, tanh is 1. */
 TD_INLINE td_vec tanh_growth(td_vec x)
 {
@@ -28,10 +38,10 @@ TD_INLINE td_vec tanh_growth(td_vec x)
 }
 
 TD_INLINE_MAP(map_exp, td_vec_exp(x))
+TD_INLINE_MAP(map_expm1, vec_expm1(x))
 TD_INLINE_MAP(map_log, td_vec_log(x))
 TD_INLINE_MAP(map_log1p, td_vec_log1p(x))
 TD_STAGED_MAP(map_tanh, tanh_growth(x), td_vec_signed_like(y / (y + 2), x))
-TD_UNARY_MAP(map_expm1, td_vec_mend(TD_SLEEF_UNARY(expm1, u10, x), x > EXP_LIMIT, expm1l, x))
 TD_UNARY_MAP(map_log2, TD_SLEEF_UNARY(log2, u10, x))
 TD_UNARY_MAP(map_log10, TD_SLEEF_UNARY(log10, u10, x))
 TD_UNARY_MAP(map_sin, TD_SLEEF_UNARY(sin, u35, x))
