@@ -116,3 +116,18 @@ char *td_csv_text(td_ctx *cx, td_arena *arena, td_csv_cell cell)
     }
     return start;
 }
+
+const td_map_entry *td_csv_find_label(const td_csv_cursor *cursor, td_csv_cell cell)
+{
+    td_arena scratch = {0};
+    const char *word = cursor->labels ? td_csv_text(cursor->cx, &scratch, cell) : NULL;
+    const td_map_entry *label = word ? td_map_find(cursor->labels, word) : NULL;
+    td_arena_fini(&scratch);
+    return label;
+}
+
+td_csv_kind td_csv_kind_at(const td_csv_cursor *cursor, td_csv_cell cell)
+{
+    td_csv_kind kind = td_csv_kind_of(cell.text);
+    return kind == TD_CSV_TEXT && td_csv_find_label(cursor, cell) ? TD_CSV_LABEL : kind;
+}

@@ -2,6 +2,7 @@
 #ifndef TD_PROTO_CSV_CELLS_H
 #define TD_PROTO_CSV_CELLS_H
 
+#include "core/base/map.h"
 #include "proto/text/number.h"
 #include "proto/text/unicode.h"
 
@@ -12,10 +13,11 @@
 typedef struct td_csv_cursor {
     td_ctx *cx;
     const char *at, *end;
-    const char *checked; /* where it last asked whether to stop */
-    int64_t row;         /* of the last cell, from 1, as a spreadsheet counts them */
-    char delimiter;      /* a space stands for any run of blanks */
-    bool in_row;         /* the last cell was not the last of its row */
+    const char *checked;  /* where it last asked whether to stop */
+    int64_t row;          /* of the last cell, from 1, as a spreadsheet counts them */
+    char delimiter;       /* a space stands for any run of blanks */
+    bool in_row;          /* the last cell was not the last of its row */
+    const td_map *labels; /* optional; from a word to the number that it stands for */
 } td_csv_cursor;
 
 typedef struct td_csv_cell {
@@ -41,10 +43,14 @@ typedef enum td_csv_kind {
     TD_CSV_EMPTY,
     TD_CSV_MISSING, /* such as NA */
     TD_CSV_NUMBER,  /* with either decimal mark */
+    TD_CSV_LABEL,
     TD_CSV_TEXT
 } td_csv_kind;
 
+/* Only the second knows labels. */
 td_csv_kind td_csv_kind_of(td_text text);
+td_csv_kind td_csv_kind_at(const td_csv_cursor *cursor, td_csv_cell cell);
+const td_map_entry *td_csv_find_label(const td_csv_cursor *cursor, td_csv_cell cell);
 /* `decimal` is '.' or ','. The other mark, a space or an apostrophe may group thousands. */
 bool td_csv_is_number(td_text text, char decimal);
 

@@ -97,6 +97,24 @@ static size_t find_loosely(td_csv_table *t, const char *name)
     return count == 1 ? found : SIZE_MAX;
 }
 
+static bool take(td_csv_table *t, size_t index, const char *name)
+{
+    if (t->columns[index].place >= 0)
+        return td_fail(t->cx, TD_BAD_REQUEST, "columns has \"%.100s\" twice", name);
+    t->columns[index].place = t->chosen++;
+    return true;
+}
+
+/* "1:4" or "1:", as in a slice. False for anything else, and for one with no column in it. */
+static bool parse_range(const td_csv_table *t, const char *text, size_t *from, size_t *to)
+{
+    const char *colon = text + strspn(text, "0123456789");
+    *from = strtoul(text, NULL, 10);
+    *to = (size_t)t->width;
+    return *colon == ':' && (!colon[1] || td_parse_size(colon + 1, to)) && *from < *to &&
+           *to <= (size_t)t->width;
+}
+
 static bool choose(td_csv_table *t, const td_map *names, const char *name)
 {
     const td_map_entry *entry = td_map_find(names, name);
@@ -108,10 +126,17 @@ static bool choose(td_csv_table *t, const td_map *names, const char *name)
                        "two columns are called \"%.100s\"; give the number of one", name);
     if (index >= (size_t)t->width)
         return refuse_name(t, name);
-    if (t->columns[index].place >= 0)
-        return td_fail(t->cx, TD_BAD_REQUEST, "columns has \"%.100s\" twice", name);
-    t->columns[index].place = t->chosen++;
-    return true;
+    return take(t, index, name);
+}
+
+static bool choose_item(td_csv_table *t, const td_map *names, const char *name)
+{
+    size_t from, to;
+    if (td_map_find(names, name) || !parse_range(t, name, &from, &to))
+        return choose(t, names, name);
+    while (from < to && take(t, from, name))
+        from++;
+    return from == to;
 }
 
 /* The list is itself a row of CSV, so a name with a comma in it is quoted. */
@@ -121,7 +146,7 @@ static void choose_listed(td_csv_table *t, const td_map *names, const char *list
     const char *name;
     do
         name = td_csv_text(t->cx, &t->arena, td_csv_next(&cursor));
-    while (name && choose(t, names, name) && (cursor.in_row || td_csv_has_row(&cursor)));
+    while (name && choose_item(t, names, name) && (cursor.in_row || td_csv_has_row(&cursor)));
 }
 
 bool td_csv_choose_columns(td_csv_table *t, const td_csv_options *options)

@@ -34,6 +34,25 @@ static int look_up(td_ctx *cx, const char *text, const meaning *meanings, const 
     return 0;
 }
 
+static void read_labels(td_csv_table *t, const char *list)
+{
+    td_csv_cursor cursor = td_csv_start(t->cx, td_text_whole(list), ',');
+    t->start.labels = &t->labels;
+    do {
+        size_t before = t->labels.count;
+        td_csv_cell cell = td_csv_next(&cursor);
+        const char *word = td_csv_text(t->cx, &t->arena, cell);
+        td_map_entry *entry = word ? td_map_put(t->cx, &t->labels, word) : NULL;
+        if (!entry)
+            return;
+        entry->index = before;
+        if (!*word || td_csv_kind_of(cell.text) == TD_CSV_NUMBER || t->labels.count == before)
+            td_report(t->cx, TD_BAD_REQUEST,
+                      "labels must be words that differ and are not numbers, unlike \"%.64s\"",
+                      word);
+    } while (cursor.in_row && !td_failed(t->cx));
+}
+
 static bool read_options(td_csv_table *t, const td_csv_options *o, size_t *skip)
 {
     td_ctx *cx = t->cx;
@@ -47,6 +66,8 @@ static bool read_options(td_csv_table *t, const td_csv_options *o, size_t *skip)
     t->picked = o->column ? o->column : o->columns;
     if (o->skip && !td_parse_size(o->skip, skip))
         td_report(cx, TD_BAD_REQUEST, "skip must be a number of rows, not \"%.64s\"", o->skip);
+    if (o->labels)
+        read_labels(t, o->labels);
     if (o->column && o->columns)
         td_report(cx, TD_BAD_REQUEST, "give column or columns, not both");
     return !td_failed(cx);
@@ -161,6 +182,7 @@ static bool read_csv(td_ctx *cx, td_body *body, td_arity arity, const td_hint *h
     }
     td_free(t.notes.data);
     td_free(t.sample.items);
+    td_map_fini(&t.labels);
     td_arena_fini(&t.arena);
     if (td_code_status(cx->error.code) == td_code_status(TD_BAD_FILE) && t.sample.count &&
         hint->may_have_lost_line_ends)

@@ -203,15 +203,32 @@ static bool refuse_text(td_csv_table *t, site at)
 {
     const char *cause = td_csv_diagnose(at.text);
     char fault[160];
-    snprintf(fault, sizeof fault, "is not a number%s%s; columns= or skip= can leave it out",
-             cause ? ": " : "", cause ? cause : "");
+    if (cause)
+        snprintf(fault, sizeof fault, "is not a number: %s; columns= or skip= can leave it out",
+                 cause);
+    else
+        snprintf(fault, sizeof fault, "is not a number%s; columns= or skip= can leave it out%s",
+                 t->labels.count ? ", nor in labels=" : "",
+                 t->labels.count ? "" : ", and labels= can give words numbers");
     return refuse(t, TD_BAD_FILE, at, fault);
 }
 
-static bool read_cell(td_csv_table *t, site at, td_dtype dtype, void *to)
+static bool store_label(td_csv_table *t, site at, size_t number, td_dtype dtype, void *to)
+{
+    if (!td_dtype_holds(dtype, (double)number))
+        return refuse(t, TD_BAD_TENSOR, at, "is a label whose number the dtype cannot hold");
+    td_store_real(dtype, to, (double)number);
+    return true;
+}
+
+static bool read_cell(td_csv_table *t, site at, bool quoted, td_dtype dtype, void *to)
 {
     if (td_csv_read_number(at.text, t->decimal, dtype, to))
         return check_dress(t, at);
+    const td_map_entry *label =
+        td_csv_find_label(&t->data, (td_csv_cell){at.text, .quoted = quoted});
+    if (label)
+        return store_label(t, at, label->index, dtype, to);
     td_csv_kind kind = td_csv_kind_of(at.text);
     if (kind == TD_CSV_TEXT)
         return refuse_text(t, at);
@@ -254,9 +271,9 @@ static bool read_row(td_csv_table *t, td_csv_cursor *cursor, td_dtype dtype, cha
         ;
     int64_t column = 0;
     do {
-        td_text text = td_csv_next(cursor).text;
+        td_csv_cell cell = td_csv_next(cursor);
         int64_t place = column < t->width ? t->columns[column].place : TD_CSV_UNUSED;
-        if (place >= 0 && !read_cell(t, (site){text, cursor->row, column}, dtype,
+        if (place >= 0 && !read_cell(t, (site){cell.text, cursor->row, column}, cell.quoted, dtype,
                                      to + (size_t)place * td_dtype_size(dtype)))
             return false;
         column++;

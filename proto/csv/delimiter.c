@@ -11,12 +11,13 @@ static td_csv_row outline(td_csv_cursor *cursor)
 {
     td_csv_row row = {.start = *cursor};
     do {
-        td_text text = td_csv_next(cursor).text;
-        td_csv_kind kind = td_csv_kind_of(text);
+        td_csv_cell cell = td_csv_next(cursor);
+        td_text text = cell.text;
+        td_csv_kind kind = td_csv_kind_at(cursor, cell);
         row.cells++;
         row.extent = kind == TD_CSV_EMPTY ? row.extent : row.cells;
         row.numbers += kind == TD_CSV_NUMBER;
-        row.values += kind == TD_CSV_NUMBER || kind == TD_CSV_MISSING;
+        row.values += kind != TD_CSV_TEXT && kind != TD_CSV_EMPTY;
         row.texts += kind == TD_CSV_TEXT;
         row.dressed += kind == TD_CSV_NUMBER && td_csv_is_dressed(text);
         row.number_bytes += kind == TD_CSV_NUMBER ? (int64_t)td_text_size(text) : 0;

@@ -21,9 +21,10 @@ static const td_csv_row *find_model(const td_csv_table *t)
     return model;
 }
 
-static td_csv_kind kind_in(const td_csv_row *row, td_text text)
+static td_csv_kind kind_in(const td_csv_row *row, td_csv_cell cell)
 {
-    return row->dressed_names && td_csv_is_dressed(text) ? TD_CSV_TEXT : td_csv_kind_of(text);
+    return row->dressed_names && td_csv_is_dressed(cell.text) ? TD_CSV_TEXT
+                                                              : td_csv_kind_at(&row->start, cell);
 }
 
 /* Whether the row has text where the model has a number. */
@@ -31,9 +32,9 @@ static bool clashes(const td_csv_row *row, const td_csv_row *model)
 {
     td_csv_cursor ours = row->start, theirs = model->start;
     do {
-        td_csv_kind own = kind_in(row, td_csv_next(&ours).text);
-        td_csv_kind wanted = kind_in(model, td_csv_next(&theirs).text);
-        if (own == TD_CSV_TEXT && (wanted == TD_CSV_NUMBER || wanted == TD_CSV_MISSING))
+        td_csv_kind own = kind_in(row, td_csv_next(&ours));
+        td_csv_kind wanted = kind_in(model, td_csv_next(&theirs));
+        if (own == TD_CSV_TEXT && wanted != TD_CSV_TEXT && wanted != TD_CSV_EMPTY)
             return true;
     } while (ours.in_row && theirs.in_row);
     return false;

@@ -20,7 +20,7 @@ typedef struct td_csv_row {
     td_csv_cursor start;
     int64_t cells;
     int64_t extent;          /* the cells up to the last that is not empty */
-    int64_t numbers, values; /* values are numbers and words such as NA */
+    int64_t numbers, values; /* values are numbers, labels and words such as NA */
     int64_t texts;
     int64_t number_bytes;
     int64_t dressed;    /* numbers such as 10% or $5 */
@@ -48,6 +48,7 @@ typedef struct td_csv_table {
     td_csv_choice has_header;
     bool has_skip, missing_is_nan;
     const char *picked; /* the text of `column=` or `columns=`, or NULL */
+    td_map labels;      /* from each word of `labels=` to its number */
 
     /* The layout. */
     td_csv_sample sample;

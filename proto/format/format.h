@@ -13,7 +13,7 @@ typedef enum td_arity {
 
 /* What a query may say about a CSV file: each parameter's text, or NULL for detection. */
 typedef struct td_csv_options {
-    const char *column, *columns, *decimal, *delimiter, *header, *missing, *skip;
+    const char *column, *columns, *decimal, *delimiter, *header, *missing, *skip, *labels;
 } td_csv_options;
 
 /* What the reader is told from outside the body. Zeroed is nothing. */

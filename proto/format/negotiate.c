@@ -52,7 +52,10 @@ const td_format *td_format_of_body(td_ctx *cx, const char *name, const char *con
     for (size_t i = 0; td_format_at(i) && !(shaped && declared == &td_format_raw); i++)
         if (td_format_at(i)->recognise && td_format_at(i)->recognise(body))
             return td_format_at(i);
-    if (!declared)
+    if (!declared && td_text_starts_with(td_text_whole(content_type), "multipart/"))
+        td_report(cx, TD_UNSUPPORTED_MEDIA_TYPE,
+                  "the body is a form, as curl's -F sends; send the file itself, as -T FILE does");
+    else if (!declared)
         td_report(cx, TD_UNSUPPORTED_MEDIA_TYPE, "Content-Type \"%.100s\" is not one of %s",
                   content_type, td_list_formats(TD_ONE).text);
     return declared;

@@ -3,7 +3,9 @@
 #include "server/handlers/handlers.h"
 
 #define Q(id) (1U << QUERY_##id)
-#define CSV (Q(COLUMN) | Q(COLUMNS) | Q(DECIMAL) | Q(DELIMITER) | Q(HEADER) | Q(MISSING) | Q(SKIP))
+#define CSV                                                                                    \
+    (Q(COLUMN) | Q(COLUMNS) | Q(DECIMAL) | Q(DELIMITER) | Q(HEADER) | Q(LABELS) | Q(MISSING) | \
+     Q(SKIP))
 #define UPLOAD (Q(FORMAT) | Q(DTYPE) | Q(SHAPE) | CSV)
 #define DOWNLOAD (Q(FORMAT) | Q(ENCODING))
 #define PAGE (Q(PREFIX) | Q(LIMIT) | Q(AFTER))

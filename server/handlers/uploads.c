@@ -50,6 +50,7 @@ static td_csv_options csv_options(const request *rq)
                             .decimal = rq->query[QUERY_DECIMAL],
                             .delimiter = rq->query[QUERY_DELIMITER],
                             .header = rq->query[QUERY_HEADER],
+                            .labels = rq->query[QUERY_LABELS],
                             .missing = rq->query[QUERY_MISSING],
                             .skip = rq->query[QUERY_SKIP]};
 }

@@ -34,6 +34,7 @@
     X(ENCODING, "encoding")   \
     X(FORMAT, "format")       \
     X(HEADER, "header")       \
+    X(LABELS, "labels")       \
     X(LIMIT, "limit")         \
     X(MISSING, "missing")     \
     X(OVERWRITE, "overwrite") \

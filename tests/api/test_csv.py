@@ -104,6 +104,17 @@ def test_every_dialect_gives_the_same_table(api, rng, delimiter, decimal):
         ("a,b\n7%,-0.5 %\n100%,\u221212.5%\n", "", [[0.07, -0.005], [1, -0.125]]),
         ("a,b\n$,-\n1.5,2\n3,4\n", "", SQUARE),
         (",2020\np,1.5\n", "", [[1.5]]),
+        ("day,a,b\nMon,1.5,2\nTue,3,4\n", "columns=1:", SQUARE),
+        ("2,x,1.5\n4,y,3\n", "columns=2:3,:1", SQUARE),
+        ("1:,b\n1,2\n", "columns=1:", [[1]]),
+        (
+            'a,kind\n1.5,"x, ""y"""\n3,None\n',
+            "labels=None,%22x,+%22%22y%22%22%22",
+            [[1.5, 1], [3, 0]],
+        ),
+        ("k\nno\nyes\nNA\n", "labels=no,yes&column=k&missing=nan", [0, 1, NAN]),
+        ("yes\nno\n", "labels=no,yes", [[1], [0]]),
+        ("1.5,Grün\n3,Rot\n".encode("cp1252"), "labels=Rot,Gr%C3%BCn", [[1.5, 1], [3, 0]]),
         ("10%\n20%\n", "", [[0.1], [0.2]]),
         ("Satz\n5 %\n7 %\n", "", [[0.05], [0.07]]),
         ("a,b\n5%,6%\n", "", [[0.05, 0.06]]),
@@ -142,6 +153,8 @@ def test_a_file_is_read_as_it_was_meant(api, text, query, want):
         ("a,b\n5%,-\n1,2\n", "", ['row 2, column "b"', "a dash may be zero or a missing"]),
         (",2000\n-3.5,4\n5,1\n", "", ["header=true", "missing=nan"]),
         ("a\n1\n\uff11\uff12\n", "", ["full-width"]),
+        ("a,b\n1,no\n", "", ["labels= can"]),
+        ("a,b\n1,no\n2,maybe\n", "labels=no,yes", ['"maybe"', "nor in labels="]),
         ("a\n$1\n€2\n", "", ["row 3", "another currency"]),
         ("a\n-1.5\n(0.2)\n", "", ["row 3", "minus signs and parentheses"]),
         ("a\n1\n$5%\n", "", ["row 3", "not a number"]),
@@ -230,12 +243,20 @@ def test_bad_options_are_explained(api):
         ("column=a", "two columns"),
         ("columns=weight,0", "twice"),
         ("column=0&columns=1", "not both"),
+        ("columns=1:4", "0 to 2"),
+        ("columns=1,0:", "twice"),
+        ("column=0:2", "no column"),
+        ("labels=a,b,a", 'unlike "a"'),
+        ("labels=a,1", 'unlike "1"'),
         ("skip=-1", "skip must"),
         ("delimiter=x", "semicolon"),
         ("missing=0", "nan"),
         ("format=json&column=a", "format=csv"),
     ]:
         upload(api, "weight,a,a\n1,2,3\n", query).fails(400, "bad_request", words)
+    upload(api, "a,b\n1,z\n", "labels=x,y,z&dtype=bool").fails(400, "bad_tensor", "label")
+    form = {"Content-Type": "multipart/form-data; boundary=x"}
+    api.put("/v1/tensors/x", "--x", form).fails(415, "unsupported_media_type", "-T FILE")
     upload(api, "a\n300\n", "dtype=uint8").fails(400, "bad_tensor", "row 2", "uint8")
     upload(api, "a\nNA\n1\n", "dtype=int32&missing=nan").fails(400, "bad_tensor", "int32")
 

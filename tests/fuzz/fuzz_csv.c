@@ -4,6 +4,7 @@
 static const char *const seeds[] = {
     "\n1,2\n3,4.5\n",
     "\n\xef\xbb\xbfsep=;\r\nTitle;;\r\n\r\na;b;\r\nm;kg;\r\n1,5;1.234,5;\r\n2;3;\r\nTotal;4;\r\n",
+    "labels=no,yes&columns=1:\nk,a,b,c\nx,5%,($1.50),no\ny,7 %,$ -,yes\n",
     "missing=nan&dtype=float32\n\"\",\"a\",\"b \"\"c\"\"\"\n\"1\",NA,TRUE\n,,\n\"2\",1e3,-inf\n",
     "columns=y,\"x\",2&skip=1\nrun 7\nx\ty\tz\n1\t2\t3\n",
     "column=0&header=false&decimal=comma&delimiter=none\n1,5\n2\u00a0000\n",

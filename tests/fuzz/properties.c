@@ -53,7 +53,7 @@ static void round_trip(td_ctx *cx, const td_format *format, td_tensor *t, bool b
     td_body file = fuzz_flatten(&payload);
     td_hint hint = {0};
     if (format == &td_format_raw || format == &td_format_csv)
-        hint = (td_hint){true, true, t->dtype, t->shape, {0}};
+        hint = (td_hint){true, true, t->dtype, .shape = t->shape};
     if (format == &td_format_csv)
         hint.csv = (td_csv_options){.header = "false", .delimiter = ","};
     td_bundle back = {0};
@@ -92,7 +92,7 @@ void fuzz_upload(td_ctx *cx, const td_format *format, td_arity arity, const char
     hint.csv = (td_csv_options){fuzz_option(query, "column"),  fuzz_option(query, "columns"),
                                 fuzz_option(query, "decimal"), fuzz_option(query, "delimiter"),
                                 fuzz_option(query, "header"),  fuzz_option(query, "missing"),
-                                fuzz_option(query, "skip")};
+                                fuzz_option(query, "skip"),    fuzz_option(query, "labels")};
     ok = fuzz_allow(cx, ok && td_format_read(cx, format, &body, arity, &hint, &bundle));
     for (size_t i = 0; ok && i < bundle.entries.count && i < 4; i++)
         if (bundle.entries.items[i].tensor)

@@ -61,6 +61,7 @@ def test_an_op_of_several_tensors_takes_them_in_a_list_or_apart(client):
     assert_same(client.op("concatenate", (a, "b"), 1), np.concatenate([a, b], 1))
     assert_same(client.op("stack", a, b, axis=-1), np.stack([a, b], -1))
     assert_same(client.op("einsum", [a, b], equation="ij,jk"), a @ b)
+    assert_same(client.op("einsum", "ij,jk", a, b), a @ b)
     assert client.op("concat", [[1, 2], [3]]).tolist() == [1, 2, 3]
     assert client.op("concat", [1, 2], [3]).tolist() == [1, 2, 3]
     assert client.op("concat", [[1]], [[2]]).tolist() == [[1], [2]]

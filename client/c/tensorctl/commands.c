@@ -10,7 +10,9 @@ const option options[OPTION_COUNT] = {
 #undef OPTION
 };
 
-#define CSV (O(COLUMNS) | O(COLUMN) | O(MISSING) | O(DELIMITER) | O(DECIMAL) | O(HEADER) | O(SKIP))
+#define CSV                                                                                    \
+    (O(COLUMNS) | O(COLUMN) | O(MISSING) | O(LABELS) | O(DELIMITER) | O(DECIMAL) | O(HEADER) | \
+     O(SKIP))
 #define UPLOAD (O(FORMAT) | O(DTYPE) | O(SHAPE) | O(IF_VERSION) | CSV)
 #define RESULTS (O(OUTPUT) | O(FORMAT) | O(ALL))
 #define COMPUTE (RESULTS | O(STORE) | O(SEED) | O(TRAINING) | O(DETACH))

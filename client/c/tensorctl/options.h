@@ -31,6 +31,7 @@ OPTION(OVERWRITE, "overwrite", NULL, "replace the weights of an ONNX model", .is
 
 OPTION(COLUMNS, "columns", "A,B", "CSV: these columns, by name or number from 0", .is_query = true)
 OPTION(COLUMN, "column", "A", "CSV: this column, as a vector", .is_query = true)
+OPTION(LABELS, "labels", "A,B", "CSV: the words that stand for 0, 1, 2 and so on", .is_query = true)
 OPTION(MISSING, "missing", "nan", "CSV: read empty and NA cells as NaN", .is_query = true,
        .choices = "nan")
 OPTION(DELIMITER, "delimiter", "NAME", "CSV: comma, semicolon, tab, bar, space or none",

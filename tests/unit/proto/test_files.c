@@ -45,7 +45,8 @@ static void pass_csv(td_ctx *cx, td_body body)
 
 static void pass_csv_columns(td_ctx *cx, td_body body)
 {
-    pass_through(cx, &td_format_csv, body, (td_hint){.csv = {.columns = "c,1", .skip = "1"}});
+    pass_through(cx, &td_format_csv, body,
+                 (td_hint){.csv = {.columns = "c,1", .skip = "1", .labels = "no,yes"}});
 }
 
 static void pass_gzip(td_ctx *cx, td_body body)

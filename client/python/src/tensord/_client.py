@@ -132,6 +132,8 @@ class Client:
 
     def _op(self, name: str, inputs: tuple[Tensor | None, ...], attrs: dict[str, Any]) -> Call:
         keys = {key: attrs.pop(key, None) for key in ("store", "timeout_ms", "training")}
+        if name == "einsum" and "equation" not in attrs and inputs:
+            attrs["equation"], inputs = inputs[0], inputs[1:]
         if inputs and _is_list_of_operands(name, inputs[0], attrs):
             operands, *rest = inputs
             if len(rest) == 1 and isinstance(rest[0], int) and name in _JOINS:
