@@ -95,8 +95,18 @@ static const char *advice_on(const char *name)
          "use sum or mean: of rows with axis=1, of columns 0"},
         {" copy clone contiguous ", "leave it out, since values never change"},
         {" linear ", "write x @ W.T + b"},
-        {" inv pinv solve lstsq det slogdet cholesky qr eig eigh svd ",
-         "no op inverts or factorises a matrix, so do that in the client"},
+        {" inverse ", "use inv"},
+        {" chol cho_factor ", "use cholesky, which gives the lower factor"},
+        {" cho_solve cholesky_solve ", "write solve_triangular(L, solve_triangular(L, b, "
+                                       "lower=true), lower=true, transpose=true)"},
+        {" triangular_solve forwardsolve backsolve ", "use solve_triangular"},
+        {" lu lu_factor lu_solve ", "use solve: a program factorises each matrix only once"},
+        {" slogdet ", "an op has one result, so use logabsdet, or logdet for a positive sign"},
+        {" pinv qr ", "use lstsq, if the columns are independent"},
+        {" eig eigh eigvals eigvalsh eigen svd svdvals matrix_rank cond ",
+         "no op finds eigenvalues or singular values, so do that in the client"},
+        {" expm matrix_exp logm sqrtm matrix_power ",
+         "no op is such a function of a matrix, so write it with @, or do it in the client"},
     };
     char word[20];
     bool fits = !strchr(name, ' ') && snprintf(word, sizeof word, " %s ", name) < (int)sizeof word;

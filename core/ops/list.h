@@ -26,6 +26,9 @@
 #define TD_OPS_PRODUCTS(X) \
     X(matmul) X(tensordot) X(dot) X(outer) X(einsum)
 
+#define TD_OPS_LINALG(X) \
+    X(solve) X(solve_triangular) X(lstsq) X(inv) X(cholesky) X(det) X(logdet) X(logabsdet)
+
 #define TD_OPS_QUANTIZED(X) \
     X(quantize) X(dequantize) X(quantized_matmul)
 
@@ -71,6 +74,7 @@
     F("Index", TD_OPS_INDEX) \
     F("Sub-tensors", TD_OPS_SUBTENSORS) \
     F("Products", TD_OPS_PRODUCTS) \
+    F("Linear algebra", TD_OPS_LINALG) \
     F("Quantized", TD_OPS_QUANTIZED) \
     F("Unary", TD_OPS_UNARY) \
     F("Binary", TD_OPS_BINARY) \

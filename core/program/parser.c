@@ -313,17 +313,26 @@ static td_term subscript(parser *p, td_term value)
     return value;
 }
 
+static bool is_module(const char *name)
+{
+    static const char *const modules[] = {"np", "numpy", "jnp", "torch", "math", "Math", "linalg"};
+    const char *last = strrchr(name, '.') ? strrchr(name, '.') + 1 : name;
+    for (size_t i = 0; i < TD_COUNT_OF(modules); i++)
+        if (strcmp(last, modules[i]) == 0)
+            return true;
+    return false;
+}
+
 /* Pasted Python has np.exp(x), which reads as exp(np, x). Such a name is no error in itself. */
 static td_term method_call(parser *p, td_token name, td_term receiver)
 {
-    static const char *const modules[] = {"np", "numpy", "jnp", "torch", "math", "Math"};
     td_ctx *cx = p->draft->cx;
     bool is_free = !td_failed(cx) && receiver->kind == TD_EXPR_FREE;
     td_term value = call(p, name, receiver);
-    for (size_t i = 0; is_free && i < TD_COUNT_OF(modules); i++)
-        if (cx->error.code == TD_BAD_ATTRIBUTE && !strstr(cx->error.message, "no modules") &&
-            strcmp(p->draft->program->free_names.items[receiver->integer], modules[i]) == 0)
-            td_error_prefix(cx, "there are no modules, so leave out \"%s.\": ", modules[i]);
+    const char *owner = is_free ? p->draft->program->free_names.items[receiver->integer] : "";
+    if (cx->error.code == TD_BAD_ATTRIBUTE && !strstr(cx->error.message, "no modules") &&
+        is_module(owner))
+        td_error_prefix(cx, "there are no modules, so leave out \"%.40s.\": ", owner);
     return value;
 }
 

@@ -139,7 +139,7 @@ static bool probe(void *arg, td_probe *at)
     td_objective *o = s->l->objective;
     td_vector_mix(s->cx, &o->space, td_parameters(&o->variables), 1, work(s->l, START), at->length,
                   work(s->l, DIRECTION));
-    if (td_failed(s->cx) || !td_objective_evaluate(s->cx, o, !s->l->stage))
+    if (td_failed(s->cx) || !td_objective_evaluate(s->cx, o, !s->l->stage, true))
         return false;
     at->loss = o->loss;
     at->slope = td_vector_dot(s->cx, &o->space, o->gradient, work(s->l, DIRECTION));
@@ -188,7 +188,7 @@ static bool evaluate_start(td_ctx *cx, td_lbfgs *l)
         measure_pair(cx, l, row);
     if (l->started && td_objective_is_fixed(o))
         l->stage = !l->stage;
-    else if (td_failed(cx) || !td_objective_evaluate(cx, o, l->stage))
+    else if (td_failed(cx) || !td_objective_evaluate(cx, o, l->stage, false))
         return false;
     l->started = true;
     l->loss = o->loss;

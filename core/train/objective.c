@@ -233,7 +233,17 @@ static void add_tied_gradients(const td_ctx *cx, const td_objective *o, const td
     }
 }
 
-static bool evaluate_share(td_ctx *cx, td_objective *o, const td_stage *s)
+/* This comes before the average, which the other ranks are waiting for. */
+static bool forgive(td_ctx *cx, const td_objective *o, const td_stage *s)
+{
+    if (cx->error.code != TD_DIVERGED)
+        return false;
+    td_ctx_clear(cx);
+    td_store_real(o->loss_dtype, s->results[loss_index(o)]->data, NAN);
+    return true;
+}
+
+static bool evaluate_share(td_ctx *cx, td_objective *o, const td_stage *s, bool trial)
 {
     const td_variables *v = &o->variables;
     td_tensor **inputs = (td_tensor **)o->frame.inputs;
@@ -243,25 +253,26 @@ static bool evaluate_share(td_ctx *cx, td_objective *o, const td_stage *s)
     ((int64_t *)inputs[seed_index(o)]->data)[1] = v->step;
     o->frame.results = s->results;
     o->frame.nanoseconds = s->compiled == o->stages[TD_MAIN_STAGE].compiled ? o->nanoseconds : NULL;
-    if (!td_batches_load(cx, &o->batches, v->step) ||
-        !td_plan_run_in(cx, &s->compiled->plan, &o->frame))
+    if (!td_batches_load(cx, &o->batches, v->step))
         return false;
+    if (!td_plan_run_in(cx, &s->compiled->plan, &o->frame))
+        return trial && forgive(cx, o, s);
     add_tied_gradients(cx, o, s);
     return true;
 }
 
-static bool evaluate_in_team(td_ctx *cx, td_objective *o, td_stage *s)
+static bool evaluate_in_team(td_ctx *cx, td_objective *o, td_stage *s, bool trial)
 {
     int64_t own = td_share_rows(&o->batches, o->variables.step);
     int64_t all = td_batch_rows(&o->batches, o->variables.step);
-    return (!own || evaluate_share(cx, o, s)) &&
+    return (!own || evaluate_share(cx, o, s, trial)) &&
            td_average_take(cx, &s->average, o->team, (double)own / (double)all);
 }
 
-bool td_objective_evaluate(td_ctx *cx, td_objective *o, int stage)
+bool td_objective_evaluate(td_ctx *cx, td_objective *o, int stage, bool trial)
 {
     td_stage *s = &o->stages[stage];
-    if (!(o->team ? evaluate_in_team(cx, o, s) : evaluate_share(cx, o, s)))
+    if (!(o->team ? evaluate_in_team(cx, o, s, trial) : evaluate_share(cx, o, s, trial)))
         return false;
     o->loss = td_load_real(o->loss_dtype, s->results[loss_index(o)]->data);
     return true;

@@ -55,8 +55,8 @@ double td_objective_fetch_cost(const td_objective *o);
 bool td_objective_reserve(td_ctx *cx, td_objective *o, bool profile);
 
 /* Sets `loss`, `gradient` and the stage's results, for the batch and the draws of the present step.
- * The variables must be owned. */
-bool td_objective_evaluate(td_ctx *cx, td_objective *o, int stage);
+ * The variables must be owned. In a `trial`, a matrix that has no factors gives a loss of NaN. */
+bool td_objective_evaluate(td_ctx *cx, td_objective *o, int stage, bool trial);
 /* The gradient's norm, given td_vector_squares. Fails with TD_DIVERGED if the loss or the gradient
  * is not finite. */
 double td_objective_check(td_ctx *cx, td_objective *o, double squares);

@@ -181,7 +181,7 @@ static bool step_by_descent(td_ctx *cx, td_trainer *t, int *stage)
 {
     td_objective *o = &t->objective;
     *stage = stage_at(o, o->variables.step);
-    if (!td_objective_evaluate(cx, o, *stage))
+    if (!td_objective_evaluate(cx, o, *stage, false))
         return false;
     uint64_t start = clock_of(t);
     t->outcome.loss = o->loss;

@@ -9,6 +9,11 @@ static td_val matmul(td_builder *b, const td_onnx_use *n)
     return USE(b, matmul, n->in, 2);
 }
 
+static td_val det(td_builder *b, const td_onnx_use *n)
+{
+    return USE(b, det, n->in, 1);
+}
+
 static td_val scaled(td_builder *b, td_val x, double factor)
 {
     if (factor == 1)
@@ -220,6 +225,7 @@ const td_onnx_operator td_onnx_products[] = {
     OPERATOR(Attention, 23, "TTTktt", attention, .until = 23, .more_outputs = 3,
              .attrs = attention_attrs),
     OPERATOR(Attention, 24, "TTTkttt", attention, .more_outputs = 3, .attrs = attention_attrs),
+    OPERATOR(Det, 11, "T", det),
     OPERATOR(Einsum, 12, "T*", einsum, ATTRS(NEEDED(equation, TEXT))),
     OPERATOR(Gemm, 6, "TTt", gemm, GEMM_ATTRS),
     OPERATOR(MatMul, 6, "TT", matmul),

@@ -288,10 +288,10 @@ def test_functions_cannot_expand_without_bound(api):
     ("nodes", "opset", "code", "words"),
     [
         (
-            [node("Loop", "x", "t"), node("Det", "t", "y")],
+            [node("Loop", "x", "t"), node("DFT", "t", "y")],
             17,
             "unsupported",
-            "Loop is not supported, nor Det",
+            "Loop is not supported, nor DFT",
         ),
         ([node("Gelu", "x", "y", "com.microsoft")], 20, "unsupported", "com.microsoft.Gelu"),
         ([node("Gelu", "x", "y")], 19, "unsupported", "Gelu is not supported in opset 19"),

@@ -338,7 +338,11 @@ def test_type_errors(typed, program, words):
 def test_a_habit_from_python_is_shown_what_to_write(api):
     for program, code, words in (
         ("x.detach()", "unknown_op", "stop_gradient"),
-        ("inv(x)", "unknown_op", "in the client"),
+        ("eigvalsh(x)", "unknown_op", "in the client"),
+        ("slogdet(x)", "unknown_op", "logabsdet"),
+        ("np.linalg.solve(x, x)", "bad_attribute", 'leave out "np.linalg."'),
+        ("linalg.inv(x)", "bad_attribute", 'leave out "linalg."'),
+        ("linalg.cholesky(eye(2))", "unknown_name", 'leave out "linalg."'),
         ("mse_loss(x, x)", "unknown_op", '"mse"'),
         ("import numpy", "syntax_error", "no modules"),
         ("for i in x: i", "syntax_error", "no loops"),

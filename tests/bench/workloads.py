@@ -1,5 +1,6 @@
 """Derivatives from statistics, language and fitting, each as a user of that side would write it."""
 
+from functools import partial
 from typing import Any
 
 from tests.bench.gradients import jax_cross_entropy
@@ -153,10 +154,43 @@ def residuals(samples: int, features: int, dtype: str = "float64") -> Row:
     )
 
 
+def gaussian_process(points: int, width: int, dtype: str = "float64") -> Row:
+    """The marginal likelihood, by the logarithms of the length scales and of two variances."""
+
+    def loss(xp: Any, linalg: Any, solve_lower: Any, s: Any, v: Any, x: Any, y: Any) -> Any:
+        z = x * xp.exp(-s)
+        q = (z**2).sum(1) / 2
+        k = xp.exp(v[0] + z @ z.T - q - q[:, None]) + xp.exp(v[1]) * xp.eye(points, dtype=x.dtype)
+        factor = linalg.cholesky(k)
+        return (solve_lower(factor, y) ** 2).sum() / 2 + xp.log(xp.diag(factor)).sum()
+
+    def in_torch(torch: Any, *values: Any) -> Any:
+        solve = torch.linalg.solve_triangular
+        return loss(torch, torch.linalg, lambda a, b: solve(a, b[:, None], upper=False), *values)
+
+    def in_jax(jax: Any, *values: Any) -> Any:
+        solve = partial(jax.scipy.linalg.solve_triangular, lower=True)
+        return loss(jax.numpy, jax.numpy.linalg, solve, *values)
+
+    return Row(
+        title=f"Gradient of a Gaussian process's likelihood, {show((points, width))}",
+        goal=1,
+        inputs={"s": (width,), "v": (2,), "x": (points, width), "y": (points,)},
+        program="z = x * exp(-s); q = sum(z ** 2, 1) / 2; "
+        f"K = exp(v[0] + z @ z.T - q - expand_dims(q, 1)) + exp(v[1]) * eye({points}); "
+        "L = cholesky(K); sum(solve_triangular(L, y, lower=true) ** 2) / 2 + sum(log(diag(L)))",
+        torch=in_torch,
+        jax=in_jax,
+        dtype=dtype,
+        wrt=("s", "v"),
+    )
+
+
 WORKLOADS = {
     "mixture": mixture(20_000, 16, 32),
     "lstm": lstm(50, 32, 128, 256),
     "skip-gram": skip_gram(100_000, 128, 4096, 10),
     "hessian": classifier_hessian(512, (20, 16, 4)),
     "residuals": residuals(200_000, 12),
+    "gp": gaussian_process(1000, 8),
 }

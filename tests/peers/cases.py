@@ -169,6 +169,49 @@ for equation in ["lij,ljk->kli", "ij,jk,kl", "iij->ji", "ij,ij,j->", "ijk,l->lj"
 case("einsum('...j,...j->...', a, b)", lambda a, b: (a * b).sum(-1), "k1j", "ij")
 
 
+# Linear algebra. The identity keeps each matrix well conditioned, and flipping it forces pivoting.
+def small(shape):
+    return Input(shape, -0.1, 0.1)
+
+
+def lifted(a):
+    return a + 2 * torch.eye(*a.shape[-2:], **f64)
+
+
+def solve_triangular(a, b, lower=False, transpose=False, unit=False):
+    a, upper = (a.mT, lower) if transpose else (a, not lower)
+    return torch.linalg.solve_triangular(a, b, upper=upper, unitriangular=unit)
+
+
+LIFTED = "a + 2 * eye(size(a, -2), size(a, -1))"
+FLIPPED = f"flip({LIFTED}, -1)"
+for left, right in [("ii", "i"), ("2ii", "i"), ("ii", "3ij"), ("21ii", "123ij")]:
+    case(
+        f"solve({FLIPPED}, b)",
+        lambda a, b: torch.linalg.solve(lifted(a).flip(-1), b),
+        *[small(left), right],
+    )
+for flags in [(False, False, False), (True, False, True), (True, True, False), (False, True, True)]:
+    case(
+        f"solve_triangular({LIFTED}, b, {str(flags)[1:-1]})",
+        lambda a, b, flags=flags: solve_triangular(lifted(a), b, *flags),
+        *[small("2ii"), "ij"],
+    )
+case(
+    f"lstsq(concat([{LIFTED}, b], axis=-2), concat([c, d]))",
+    lambda a, b, c, d: torch.linalg.pinv(torch.cat([lifted(a), b], -2)) @ torch.cat([c, d]),
+    *[small("2ii"), small("2ji"), "ik", "jk"],
+)
+case(f"inv({FLIPPED})", lambda a: lifted(a).flip(-1).inverse(), small("2ii"))
+case(f"det({FLIPPED} / 2)", lambda a: (lifted(a).flip(-1) / 2).det(), small("2ii"))
+case(f"logdet({LIFTED})", lambda a: lifted(a).logdet(), small("2ii"))
+case(f"logabsdet({FLIPPED})", lambda a: lifted(a).flip(-1).slogdet()[1], small("2ii"))
+case(f"cholesky({LIFTED})", lambda a: torch.linalg.cholesky(lifted(a)), small("2ii"))
+case(
+    f"cholesky({LIFTED}, true)", lambda a: torch.linalg.cholesky(lifted(a), upper=True), small("ii")
+)
+
+
 # Quantized. Scales that are powers of two leave no doubt about a rounding.
 def quantized(real, zero, dtype):
     limits = torch.iinfo(dtype)

@@ -107,6 +107,21 @@ static const sample written[] = {
     {"einsum('iij->i', a)", {"[3,3,2]"}},
     {"einsum('...i,i->...', a, b)", {"[2,3,4]", "[4]"}},
 
+    /* Linear algebra. The identity keeps each matrix well conditioned at every size. */
+    {"solve(a + 3 * eye(size(a, -1)), b)", {"[3,3] -0.4 0.4", "[3]"}},
+    {"solve(a + 3 * flip(eye(size(a, -1)), 0), b)", {"[2,1,3,3] -0.4 0.4", "[4,3,2]"}},
+    {"solve_triangular(a, b)", {"[3,3] 1 2", "[3]"}},
+    {"solve_triangular(a + 3 * eye(size(a, -1)), b, true, true)", {"[2,3,3] -0.4 0.4", "[3,4]"}},
+    {"solve_triangular(a, b, lower=true, unit_diagonal=true)", {"[3,3] -0.4 0.4", "[2,3,4]"}},
+    {"lstsq(a + 3 * eye(size(a, -2), size(a, -1)), b)", {"[4,3] -0.4 0.4", "[4]"}},
+    {"lstsq(a + 3 * eye(size(a, -2), size(a, -1)), b)", {"[2,4,3] -0.4 0.4", "[4,5]"}},
+    {"inv(a + 3 * flip(eye(size(a, -1)), 0))", {"[2,3,3] -0.4 0.4"}},
+    {"cholesky(a @ a.T + 2 * eye(size(a, 0)))", {"[3,4] -0.5 0.5"}},
+    {"cholesky(a + swapaxes(a, -1, -2) + 4 * eye(size(a, -1)), true)", {"[2,3,3] -0.2 0.2"}},
+    {"det(a + flip(eye(size(a, -1)), 0))", {"[2,3,3] -0.2 0.2"}},
+    {"logdet(a + 3 * eye(size(a, -1)))", {"[2,3,3] -0.4 0.4"}},
+    {"logabsdet(a + 3 * flip(eye(size(a, -1)), 0))", {"[3,3] -0.4 0.4"}},
+
     /* Quantized */
     {"quantize(a, b, c)", {"[2,3]", "float32[] 0.125 0.125", "int8[] -3 3"}},
     {"quantize(a, b, c, dtype='uint8', axis=1)", {"[2,3]", "float32[3] 0.25 0.25", "uint8[3] 0 9"}},
