@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """A saliency map: which pixels an ONNX image classifier's answer depends on.
 
 The model takes one float32 [batch, 3, height, width] with ImageNet's normalisation. The image is a
@@ -65,27 +66,27 @@ def main() -> None:
     parser.add_argument("--label", type=int, help="the class to explain; by default the likeliest")
     parser.add_argument("--samples", type=int, default=32)
     args = parser.parse_args()
-    td = Tensord(args.url, "saliency")
+    daemon = Tensord(args.url, "saliency")
 
     pixels, height, width = read_ppm(args.image)
-    td.upload("photo", pixels, f"{height},{width},3")
+    daemon.upload("photo", pixels, f"{height},{width},3")
     path = "/v1/graphs/classifier?format=onnx&overwrite=true"
-    declared = td.send("PUT", path, args.model.read_bytes())["signature"][0]
+    declared = daemon.send("PUT", path, args.model.read_bytes())["signature"][0]
     rows, cols = (size if isinstance(size, int) else 224 for size in declared["shape"][-2:])
     prepare = {
         "program": PREPARE,
         "inputs": {"rows": nearest(height, rows), "cols": nearest(width, cols)},
         "outputs": ["small", "x"],
     }
-    td.send("POST", "/v1/run", prepare | {"store": {"outputs/*": "*"}})
+    daemon.send("POST", "/v1/run", prepare | {"store": {"outputs/*": "*"}})
 
-    best = td.run(CLASSIFY.format(input=declared["name"]))["best"]
+    best = daemon.run(CLASSIFY.format(input=declared["name"]))["best"]
     label = best if args.label is None else args.label
-    td.create({"heat": f'zeros([{rows}, {cols}], dtype="float32")'})
+    daemon.create({"heat": f'zeros([{rows}, {cols}], dtype="float32")'})
     explain = {"program": EXPLAIN.format(input=declared["name"]), "inputs": {"label": label}}
     for seed in range(args.samples):
-        td.send("POST", "/v1/run", explain | {"seed": seed, "store": {"outputs/total": "heat"}})
-    write_png(args.picture, td.run(PAINT)["picture"])
+        daemon.send("POST", "/v1/run", explain | {"seed": seed, "store": {"outputs/total": "heat"}})
+    write_png(args.picture, daemon.run(PAINT)["picture"])
     print(f"the likeliest class is {best}; {args.picture} explains class {label}")
 
 
