@@ -82,13 +82,13 @@ def test_least_squares_of_tall_systems(api, rng, shape):
     assert_close(api.op("lstsq", a, b), np.linalg.pinv(a) @ b)
 
 
-def test_least_squares_of_columns_that_fade_away(api, rng):
-    t = np.linspace(0, 1, 40_000, dtype=np.float32)[:, None]
-    a = np.exp(-t * np.float32([60, 70, 0])) * np.float32([1, -1, 1]) ** np.arange(len(t))[:, None]
-    a, b = a.astype(np.float32), rng.normal(size=len(t)).astype(np.float32)
+def test_least_squares_of_a_column_that_fades_until_its_squares_underflow(api, rng):
+    a, b = np.ones((40_000, 2), np.float32), rng.normal(size=40_000).astype(np.float32)
+    a[:, 0] = np.where(np.arange(40_000) < 9000, rng.uniform(size=40_000), 4e-23)
+    b[9000:] += 5
     api.store("a", a)
-    api.store("b", b + 5)
-    assert_allclose(api.run("lstsq(a, b)"), np.linalg.pinv(a.astype(float)) @ (b + 5), atol=1e-4)
+    api.store("b", b)
+    assert_allclose(api.run("lstsq(a, b)"), np.linalg.pinv(a.astype(float)) @ b, rtol=1e-4)
 
 
 def test_least_squares_do_not_square_the_condition(api):
