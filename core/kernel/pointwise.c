@@ -5,6 +5,7 @@
 TD_PICK_BY_REAL(td_pointwise_table, td_arithmetic)
 TD_PICK_BY_REAL(td_pointwise_table, td_transcendental)
 TD_PICK_BY_REAL(td_pointwise_table, td_special)
+TD_PICK_BY_REAL(td_pointwise_table, td_gamma)
 TD_PICK_BY_REAL(td_pair_table, td_pairs)
 TD_PICK_BY_REAL(td_fold_table, td_real_fold)
 TD_PICK_BY_ISA(td_pointwise_table, td_integer)
@@ -25,7 +26,9 @@ static td_pointwise_fn *real_kernel(td_isa isa, td_kernel kernel, td_dtype dtype
     td_pointwise_fn *found = td_arithmetic_for(isa, dtype)->map[kernel];
     if (!found)
         found = td_transcendental_for(isa, dtype)->map[kernel];
-    return found ? found : td_special_for(isa, dtype)->map[kernel];
+    if (!found)
+        found = td_special_for(isa, dtype)->map[kernel];
+    return found ? found : td_gamma_for(isa, dtype)->map[kernel];
 }
 
 td_pointwise_fn *td_pointwise_kernel(td_isa isa, td_kernel kernel, td_dtype dtype)

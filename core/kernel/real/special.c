@@ -1,9 +1,7 @@
-/* Pointwise activations, and the error and gamma functions. The fits are made as elementary.h
- * describes. */
+/* Pointwise activations, and the error function. The fits are made as elementary.h describes. */
 #include "core/kernel/pointwise_special.h"
 #include "core/kernel/real/elementary.h"
 #include "core/kernel/real/map.h"
-#include "core/kernel/simd/sleef.h"
 
 /* exp(-x) / TD_LIFT, which does not overflow while sigmoid(x) is still above 0. From 40 on the
  * sigmoid is 1. */
@@ -151,19 +149,6 @@ TD_INLINE td_vec gelu(td_vec x)
     return td_vec_scale_add(lifted_bell(a) / bell_over_tail(a) * a, -1 / TD_LIFT, positive_part);
 }
 
-/* lgammal itself writes to a global. */
-static long double careful_lgamma(long double x)
-{
-    return lgammal_r(x, &(int){0});
-}
-
-/* SLEEF bounds only the absolute error left of 0, and overflows early. */
-TD_INLINE td_vec vec_lgamma(td_vec x)
-{
-    td_mask doubtful = (x < 0) | (x > TD_BY_WIDTH(1e36F, 1e305));
-    return td_vec_mend(TD_SLEEF_UNARY(lgamma, u10, x), doubtful, careful_lgamma, x);
-}
-
 TD_STAGED_MAP(map_sigmoid, lowered_odds(x), (1 / TD_LIFT) / (y + 1 / TD_LIFT))
 TD_STAGED_MAP(map_softplus, td_vec_lifted_decay(x), td_vec_softplus(x, y))
 TD_STAGED_MAP(map_silu, td_vec_lifted_decay(x), gated(x, y))
@@ -172,9 +157,7 @@ TD_INLINE_MAP(map_gelu, gelu(x))
 TD_INLINE_MAP(map_gelu_slope, gelu_slope(x))
 TD_INLINE_MAP(map_erf, vec_erf(x))
 TD_INLINE_MAP(map_erfc, vec_erfc(x))
-TD_UNARY_MAP(map_lgamma, vec_lgamma(x))
 TD_UNARY_LOOP(map_erfinv, real, real, td_erfinv(x))
-TD_BINARY_LOOP(map_polygamma, real, real, td_polygamma(x, y))
 
 const td_pointwise_table TD_VARIANT(td_special) = {{
     [TD_KERNEL_SIGMOID] = map_sigmoid,
@@ -186,6 +169,4 @@ const td_pointwise_table TD_VARIANT(td_special) = {{
     [TD_KERNEL_ERF] = map_erf,
     [TD_KERNEL_ERFC] = map_erfc,
     [TD_KERNEL_ERFINV] = map_erfinv,
-    [TD_KERNEL_LGAMMA] = map_lgamma,
-    [TD_KERNEL_POLYGAMMA] = map_polygamma,
 }};

@@ -6,10 +6,35 @@
 /* SLEEF may overflow early where exp(x), or x * x, would. libm takes over there. */
 #define EXP_LIMIT TD_BY_WIDTH(88.0F, 709.0)
 #define SQUARE_LIMIT TD_BY_WIDTH(1e18F, 1e153)
+#define MOST_WHOLE_POWER 31 /* all ones */
 #define SLEEF_UP_TO(limit, name, x) \
     td_vec_mend(TD_SLEEF_UNARY(name, u10, x), td_vec_abs(x) > (limit), name##l, x)
 
-TD_INLINE td_vec vec_pow(td_vec x, td_vec y)
+/* A number to twice the working precision. */
+typedef struct twofold {
+    td_vec high, low;
+} twofold;
+
+TD_INLINE twofold times(twofold a, twofold b)
+{
+    td_vec low = td_vec_fma(a.high, b.low, td_vec_product_error(a.high, b.high));
+    return (twofold){a.high * b.high, td_vec_fma(a.low, b.high, low)};
+}
+
+/* By repeated squaring. */
+TD_INLINE td_vec whole_power(td_vec x, td_bits exponent)
+{
+    twofold one = {td_vec_splat(1), {0}}, power = one, square = {x, {0}};
+    for (; td_mask_any(exponent != 0); exponent >>= 1, square = times(square, square)) {
+        td_mask odd = (exponent & 1) != 0;
+        twofold more = times(power, square);
+        power = (twofold){td_vec_select(odd, more.high, power.high),
+                          td_vec_select(odd, more.low, power.low)};
+    }
+    return power.high + power.low;
+}
+
+TD_INLINE td_vec any_power(td_vec x, td_vec y)
 {
     td_vec power = TD_SLEEF_BINARY(pow, u10, x, y);
     td_mask doubtful = td_vec_abs(power) == INFINITY;
@@ -18,6 +43,20 @@ TD_INLINE td_vec vec_pow(td_vec x, td_vec y)
             if (doubtful[i])
                 power[i] = (real)pow(x[i], y[i]);
     return power;
+}
+
+/* A small whole power is several times quicker to multiply out. That is exact enough while the
+ * products' rounding errors are normal numbers. */
+TD_INLINE td_vec vec_pow(td_vec x, td_vec y)
+{
+    td_vec size = td_vec_abs(y), rounded = size + TD_ROUNDER;
+    td_mask whole = (size <= MOST_WHOLE_POWER) & (rounded - TD_ROUNDER == size);
+    if (!td_mask_any(whole))
+        return any_power(x, y);
+    td_vec power = whole_power(x, (td_bits)rounded & (td_bits)whole & MOST_WHOLE_POWER);
+    whole &= (td_vec_abs(power) > 1 / TD_LIFT) & (td_vec_abs(power) < TD_LIFT);
+    power = td_vec_select(y < 0, 1 / power, power);
+    return td_mask_any(~whole) ? td_vec_select(whole, power, any_power(x, y)) : power;
 }
 
 /* Twice its half, as the last power of two is past the largest number. Halving would round a

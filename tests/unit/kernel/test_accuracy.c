@@ -329,6 +329,7 @@ static void polygamma_keeps_its_bound(void **state)
             double anywhere = fabs(of_top_bits(dtype, random_bits(&seed)));
             measure(&right, n, isinf(anywhere) ? 1 : anywhere);
             measure(&right, n, random_real(&seed, 0, 30));
+            measure(&right, (double)(i % 2), random_real(&seed, 0, 3));
             measure(&right, 0, 1.4616321449683622 + ldexp(x + 25, -(int)(i % 56) - 5));
             if (rounded(dtype, x) != rint(x) && (n == 0 || fmod(n, 2) || fabs(x - rint(x)) < 0.45))
                 measure(&left, n, x);
