@@ -79,6 +79,26 @@ static int64_t take_digit(int64_t *piece, int64_t count)
     return digit;
 }
 
+/* `window` is on the first product of the batch. */
+static void multiply_items(const td_gemm_plan *plan, const td_product *window, td_range items,
+                           const td_packed *packed, void *scratch)
+{
+    const td_blocking *b = &plan->blocking;
+    const td_batch_axis *inner = plan->batch;
+    for (int64_t at = items.start, end = at + items.count, count = 1; at < end; at += count) {
+        td_product item = *window;
+        move_to_item(plan, &item, at);
+        if (b->method == TD_BY_ELEMENTS) {
+            count = td_min(end - at, inner->count - at % inner->count);
+            b->kernels->tiny(&item, count, inner->a_stride, inner->b_stride);
+        } else if (plan->by_blas) {
+            td_blas_multiply(plan->dtype, &item);
+        } else {
+            td_blocking_run(b, &item, packed, scratch);
+        }
+    }
+}
+
 /* Consecutive pieces go down the rows of c, and so share their columns of b. */
 static void multiply_piece(void *arg, int64_t piece, void *scratch)
 {
@@ -107,14 +127,8 @@ static void multiply_piece(void *arg, int64_t piece, void *scratch)
     p.c = sums_of(j, piece) + (rows.start * p.c_stride + cols.start) * element_size(plan);
     p.accumulate = j->round > 0;
     p.hook = j->round + 1 == plan->rounds ? p.hook : NULL;
-    for (int64_t i = 0; i < items.count; i++) {
-        td_product item = p;
-        move_to_item(plan, &item, j->items.start + items.start + i);
-        if (plan->by_blas)
-            td_blas_multiply(plan->dtype, &item);
-        else
-            td_blocking_run(b, &item, &packed, scratch);
-    }
+    items.start += j->items.start;
+    multiply_items(plan, &p, items, &packed, scratch);
 }
 
 static bool multiply(td_ctx *cx, job *j)

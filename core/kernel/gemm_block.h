@@ -7,8 +7,9 @@
 
 typedef enum td_gemm_method {
     TD_BY_TILES,
-    TD_BY_DOTS, /* m is 1, and b has dense columns */
-    TD_BY_AXPYS /* m is 1, and b has dense rows */
+    TD_BY_DOTS,    /* m is 1, and b has dense columns */
+    TD_BY_AXPYS,   /* m is 1, and b has dense rows */
+    TD_BY_ELEMENTS /* a plan's choice for a batch of tiny products, which have no blocks */
 } td_gemm_method;
 
 /* How to compute a product. Only `method` and `depth` affect the bits of the result. */

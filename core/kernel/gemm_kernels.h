@@ -65,6 +65,10 @@ typedef struct td_gemm_kernels {
     void (*dots)(const td_product *product);
     void (*axpys)(const td_product *product, void *sums);
 
+    /* Sets `count` products, whose c's follow each other, and whose operands lie so many elements
+     * apart. NULL for 8-bit operands. */
+    void (*tiny)(const td_product *first, int64_t count, int64_t a_step, int64_t b_step);
+
     /* to += from */
     void (*add)(void *to, const void *from, int64_t count);
 } td_gemm_kernels;

@@ -13,13 +13,16 @@ enum {
     SLAB_BYTES = 16 << 20,
     SLAB_ROWS = 512,    /* with fewer rows in a, a piece takes them all and packs b for itself */
     SLAB_WORK = 750000, /* in that many rows, to pay for a loop that only packs */
-    NARROW_COLS = 64
+    NARROW_COLS = 64,
+    TINY_SIDE = 5 /* up to here, a whole product costs less than starting a tile */
 };
 
 static double work(const td_gemm_plan *plan, int64_t m, int64_t n, int64_t k)
 {
     const td_gemm_kernels *kernels = plan->blocking.kernels;
     double rows = (double)m, cols = (double)n, depth = (double)k, lanes = (double)kernels->lanes;
+    if (plan->blocking.method == TD_BY_ELEMENTS)
+        return 2 * rows * cols * (depth + 1);
     double bytes =
         (rows + cols) * depth * (double)kernels->operand_size + rows * cols * (double)kernels->size;
     double multiplies =
@@ -106,6 +109,13 @@ static int64_t count_slab_cols(const td_gemm_plan *plan)
     return td_even_step(p->n, most, b->kernels->tile_cols);
 }
 
+static bool is_tiny(const td_gemm_plan *plan)
+{
+    const td_product *p = &plan->product;
+    return plan->items > 1 && plan->blocking.kernels->tiny &&
+           td_max(td_max(p->m, p->n), p->k) <= TINY_SIDE;
+}
+
 bool td_gemm_plan_init(td_gemm_plan *plan, td_isa isa, const td_gemm *g)
 {
     if (td_shape_count(&g->c.shape) == 0)
@@ -129,6 +139,9 @@ bool td_gemm_plan_init(td_gemm_plan *plan, td_isa isa, const td_gemm *g)
             *axis = (td_batch_axis){axis->count, axis->b_stride, axis->a_stride};
     }
     plan->dtype = g->c.dtype;
+    if (is_tiny(plan))
+        plan->blocking = (td_blocking){plan->blocking.kernels, TD_BY_ELEMENTS, .depth = TINY_SIDE,
+                                       .width = TINY_SIDE};
     plan->by_blas = td_blas_takes(plan->dtype, &plan->product);
     if (plan->by_blas)
         plan->blocking.pack_a = plan->blocking.pack_b = false;

@@ -1,4 +1,4 @@
-/* The GEMM's inner loops: register tiles, packing, and the two matrix-vector forms.
+/* The GEMM's inner loops: register tiles, packing, the matrix-vector forms and tiny products.
  * They also serve int32 and int64, for which `real` is an unsigned integer. */
 #define TILE_ROWS TD_TILE_ROWS
 
@@ -9,7 +9,8 @@ enum {
     DENSE_STEPS = 4,
     BAND = 8, /* rows that are packed together */
     DOTS_AT_ONCE = 4,
-    AXPYS_AT_ONCE = 8
+    AXPYS_AT_ONCE = 8,
+    TINY_AT_ONCE = 16 /* products, which stay in L1 */
 };
 
 /* ---- Tiles ---- */
@@ -279,6 +280,48 @@ static void axpys(const td_product *p, void *sums)
     put_row((real *)p->c, sums, p->n, p->accumulate);
 }
 
+/* ---- Tiny products, element by element. The batch is the inner loop, as it alone is long. ---- */
+
+/* One element of each product. `a` and `b` are at its row and column in the first. */
+TD_INLINE void tiny_sums(const td_product *p, int64_t k, real *c, const real *a, const real *b,
+                         int64_t count, int64_t a_step, int64_t b_step)
+{
+    const int64_t along_a = p->a.col_stride, along_b = p->b.row_stride, c_step = p->m * p->n;
+    for (; count > 0; count--, c += c_step, a = advance(a, a_step), b = advance(b, b_step)) {
+        real sum = 0;
+        for (int64_t l = 0; l < k; l++)
+            sum += a[l * along_a] * b[l * along_b];
+        *c = sum;
+    }
+}
+
+TD_INLINE void tiny_of_depth(const td_product *p, int64_t k, int64_t count, int64_t a_step,
+                             int64_t b_step)
+{
+    for (int64_t item = 0; item < count; item += TINY_AT_ONCE)
+        for (int64_t i = 0; i < p->m; i++)
+            for (int64_t j = 0; j < p->n; j++)
+                tiny_sums(p, k, (real *)p->c + (item * p->m + i) * p->n + j,
+                          (const real *)p->a.data + item * a_step + i * p->a.row_stride,
+                          (const real *)p->b.data + item * b_step + j * p->b.col_stride,
+                          td_min(count - item, TINY_AT_ONCE), a_step, b_step);
+}
+
+/* A constant depth unrolls the sum. */
+static void tiny(const td_product *first, int64_t count, int64_t a_step, int64_t b_step)
+{
+    if (first->k == 1)
+        tiny_of_depth(first, 1, count, a_step, b_step);
+    else if (first->k == 2)
+        tiny_of_depth(first, 2, count, a_step, b_step);
+    else if (first->k == 3)
+        tiny_of_depth(first, 3, count, a_step, b_step);
+    else if (first->k == 4)
+        tiny_of_depth(first, 4, count, a_step, b_step);
+    else
+        tiny_of_depth(first, first->k, count, a_step, b_step);
+}
+
 const td_gemm_kernels TD_VARIANT(td_gemm_kernels) = {
     .size = sizeof(real),
     .operand_size = sizeof(real),
@@ -292,5 +335,6 @@ const td_gemm_kernels TD_VARIANT(td_gemm_kernels) = {
     .pack = pack,
     .dots = dots,
     .axpys = axpys,
+    .tiny = tiny,
     .add = add,
 };

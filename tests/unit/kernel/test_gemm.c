@@ -273,7 +273,22 @@ static void random_batches_with_broadcasting(void **state)
         }
         check(p);
     }
+}
+
+/* Up to a side that is tiny no more. The last is cut into pieces in the middle of a batch axis. */
+static void batches_of_tiny_products(void **state)
+{
+    (void)state;
+    for (int trial = 0; trial < 150; trial++) {
+        problem p = {1 + trial % 6, 1 + trial / 6 % 5, trial % 7, .batch = {2, 1 + trial % 37}};
+        for (int i = 0; i < 2; i++) {
+            p.layouts[i] = random_integer(&seed, 0, LAYOUT_COUNT - 1);
+            p.shared[i] = (td_axes)random_integer(&seed, 0, 3);
+        }
+        check(p);
+    }
     check((problem){3, 3, 3, .batch = {50, 101}});
+    check((problem){3, 3, 3, .batch = {7, 701}, .shared = {1, 2}});
 }
 
 static void several_blocks_and_pieces(void **state)
@@ -449,6 +464,7 @@ int main(void)
         CREW_TEST(every_tile_and_tail),
         CREW_TEST(every_pair_of_layouts),
         CREW_TEST(random_batches_with_broadcasting),
+        CREW_TEST(batches_of_tiny_products),
         CREW_TEST(several_blocks_and_pieces),
         CREW_TEST(b_packed_once_for_all_pieces),
         CREW_TEST(matrix_and_vector),
