@@ -129,34 +129,42 @@ bool td_gather_run(td_ctx *cx, const td_view *out, const td_view *table, const t
     return td_shape_count(&out->shape) == 0 || run_job(cx, &j, 1);
 }
 
-static void add_element(td_dtype dtype, void *to, const void *from)
+static void add_elements(const job *j, char *table, const char *indices, const char *values,
+                         const int64_t *step, int64_t count)
 {
-    if (dtype == TD_FLOAT32)
-        *(float *)to += *(const float *)from;
-    else if (dtype == TD_FLOAT64)
-        *(double *)to += *(const double *)from;
-    else
-        *(uint64_t *)to += *(const uint64_t *)from;
+    const td_dtype dtype = j->dtype;
+    for (int64_t i = 0; i < count; i++) {
+        void *to = entry(j, table + i * step[TABLE], indices + i * step[INDICES]);
+        const void *from = values + i * step[DATA];
+        if (dtype == TD_FLOAT32)
+            *(float *)to += *(const float *)from;
+        else if (dtype == TD_FLOAT64)
+            *(double *)to += *(const double *)from;
+        else
+            *(uint64_t *)to += *(const uint64_t *)from;
+    }
 }
 
+/* The inner loop runs along the axis itself if there is no other. */
 static void scatter_visit(const job *j, char *const *at, int64_t count)
 {
-    const int64_t *step = j->iter.strides[0];
-    for (int64_t k = j->first; k < j->last; k++) {
-        const char *values = at[DATA] + k * j->along[DATA];
-        const char *indices = at[INDICES] + k * j->along[INDICES];
-        if (is_row(j)) {
-            char *row = entry(j, at[TABLE], indices);
-            if (k + ROWS_AHEAD < j->last)
-                prefetch_row(j, entry(j, at[TABLE], indices + ROWS_AHEAD * j->along[INDICES]),
-                             count);
-            j->add((size_t)count, row, row, values, NULL);
+    const char *values = at[DATA] + j->first * j->along[DATA];
+    const char *indices = at[INDICES] + j->first * j->along[INDICES];
+    if (count == 1) {
+        int64_t step[OPERANDS] = {[DATA] = j->along[DATA], [INDICES] = j->along[INDICES]};
+        add_elements(j, at[TABLE], indices, values, step, j->last - j->first);
+        return;
+    }
+    for (int64_t k = 0; k < j->last - j->first; k++) {
+        const char *from = values + k * j->along[DATA], *index = indices + k * j->along[INDICES];
+        if (!is_row(j)) {
+            add_elements(j, at[TABLE], index, from, j->iter.strides[0], count);
             continue;
         }
-        for (int64_t i = 0; i < count; i++)
-            add_element(j->dtype,
-                        entry(j, at[TABLE] + i * step[TABLE], indices + i * step[INDICES]),
-                        values + i * step[DATA]);
+        char *row = entry(j, at[TABLE], index);
+        if (j->first + k + ROWS_AHEAD < j->last)
+            prefetch_row(j, entry(j, at[TABLE], index + ROWS_AHEAD * j->along[INDICES]), count);
+        j->add((size_t)count, row, row, from, NULL);
     }
 }
 

@@ -1,6 +1,6 @@
 /* Joining tensors along an axis. */
+#include "core/kernel/join.h"
 #include "core/base/arith.h"
-#include "core/kernel/copy.h"
 #include "core/ops/formula.h"
 #include "core/tensor/iter.h"
 
@@ -11,16 +11,12 @@ enum {
 
 static bool concat_run(td_ctx *cx, const td_launch *l)
 {
-    int axis = *(const int *)l->params;
-    int64_t start = 0;
-    bool ok = true;
-    for (const td_view *part = l->in; ok && part < l->in + l->inputs; part++) {
-        td_view to = *l->out;
-        to.data += td_view_slice(&to, axis, start, part->shape.dims[axis], 1);
-        ok = td_copy(cx, &to, part);
-        start += part->shape.dims[axis];
-    }
-    return ok;
+    return td_join(cx, l->out, l->in, l->inputs, *(const int *)l->params);
+}
+
+static bool concat_cut(const td_launch *l, int64_t rows, td_row_cut *cuts)
+{
+    return td_cut_leading_axis(l, rows, cuts) && cuts->axis < *(const int *)l->params;
 }
 
 static void concat_transpose(td_builder *b, const td_node *s, td_val dy, td_val *dx)
@@ -77,6 +73,7 @@ const td_op td_op_concat = {
     .types = TD_TYPES_SAME,
     .build = concat_build,
     .run = concat_run,
+    .cut = concat_cut,
     .jvp = td_linear_jvp,
     .transpose = concat_transpose,
     .batch = concat_batch,
