@@ -350,6 +350,31 @@ static void take_matrices_from_lines(compiler *c, td_combs combs)
     c->lines.count = c->blocks.count = 0;
 }
 
+static void take_matrices_from_copies(compiler *c)
+{
+    td_builder *b = c->b;
+    const td_sweep *sweep = &c->compiled->sweep;
+    td_vals lines = {c->lines.items, c->lines.count};
+    td_val *copies = TD_SCRATCH(b, td_val, (size_t)sweep->length * lines.count);
+    td_val *parts = TD_SCRATCH(b, td_val, (size_t)sweep->length);
+    for (int64_t k = 0; k < sweep->length && !td_broken(b); k++)
+        td_copy_graph(b, lines, c->number, td_integer(b, k), copies + (size_t)k * lines.count);
+    for (size_t i = 0; i < c->blocks.count && !td_broken(b); i++) {
+        const td_block *block = &c->blocks.items[i];
+        const td_result_type *type = &c->matrices.items[i];
+        int axis = sweep->rows ? 0 : td_rank(lines.items[block->source]);
+        for (int64_t k = 0; k < block->count; k++)
+            parts[k] =
+                td_insert_axes(b, copies[(size_t)(block->first + k) * lines.count + block->source],
+                               td_axis_bit(axis));
+        td_val matrix =
+            block->count ? td_reshape(b, td_concat(b, parts, (int)block->count, axis), &type->shape)
+                         : td_full(b, type->dtype, &type->shape, 0);
+        (void)TD_PUSH(b->cx, &c->results, matrix);
+    }
+    c->lines.count = c->blocks.count = 0;
+}
+
 static void batch_lines(compiler *c)
 {
     td_builder *b = c->b;
@@ -359,6 +384,11 @@ static void batch_lines(compiler *c)
     if (b->cx->runtime->no_passes)
         return;
     td_combs combs = td_comb_basis(b, c->number, lines, sweep->length);
+    if (!combs.count && td_sweep_unrolls(b, c->number, lines, sweep->length)) {
+        take_matrices_from_copies(c);
+        simplify_all(c);
+        return;
+    }
     sweep->batch = combs.count ? combs.count : td_sweep_batch(b, c->number, lines, sweep->length);
     if (sweep->batch == 1 && !combs.count)
         return;

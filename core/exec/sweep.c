@@ -21,7 +21,10 @@ enum {
     SPARE_BYTES = 64 << 20,   /* that a batch's values may take together, however small the call */
     SHORT_BASIS = 8,          /* goes in one batch, which saves keeping residuals */
     MOST_MEMBERS = 256,
-    MOST_REPEATED_NODES = 256
+    MOST_REPEATED_NODES = 256,
+    MOST_UNROLLED = 24, /* basis vectors */
+    MOST_UNROLLED_NODES = 8192,
+    UNROLLED_BYTES = 8 << 10 /* of a value, below which the steps' own cost counts for more */
 };
 
 /* A batch stays in the cache, unless it multiplies a matrix that does not: then it grows until
@@ -37,6 +40,17 @@ int64_t td_sweep_batch(td_builder *b, td_val number, td_vals lines, int64_t leng
     size = fmin(size, fmax(SPARE_BYTES, 8 * factor) / fmax((double)survey.total, 1));
     size = fmin(size, MOST_REPEATED_NODES / fmax((double)survey.repeated, 1));
     return td_ceil_div(length, td_ceil_div(length, td_max((int64_t)size, 1)));
+}
+
+/* A curve's few parameters each reach a small part of its formula, and a known basis vector drops
+ * the rest. But products do better on a batch. */
+bool td_sweep_unrolls(td_builder *b, td_val number, td_vals lines, int64_t length)
+{
+    if (length > MOST_UNROLLED)
+        return false;
+    td_batch_survey survey = td_survey_batch(b, lines, number);
+    return !survey.shared_factor && survey.widest >= UNROLLED_BYTES && survey.rank < TD_MAX_RANK &&
+           survey.nodes * (size_t)length <= MOST_UNROLLED_NODES;
 }
 
 /* ---- Splitting. A value's `partner` is its twin in the linear plan. ---- */

@@ -1,6 +1,6 @@
 /* Jacobians and Hessians. The call's own plan runs once, and also gives the residuals: what the
  * derivative needs of the primal values. A linear plan then runs once for each batch of basis
- * vectors. Nothing is unrolled, so planning takes no longer for a million columns than for one. */
+ * vectors. Planning takes no longer for a million columns than for one. */
 #ifndef TD_EXEC_SWEEP_H
 #define TD_EXEC_SWEEP_H
 
@@ -28,6 +28,9 @@ typedef TD_LIST(td_val) td_val_list;
 /* How many of `length` basis vectors to take at once, where `lines` are computed from one's
  * `number`. */
 int64_t td_sweep_batch(td_builder *b, td_val number, td_vals lines, int64_t length);
+
+/* Whether to write the lines out for each vector instead, with no sweep. */
+bool td_sweep_unrolls(td_builder *b, td_val number, td_vals lines, int64_t length);
 
 /* Plans the part of a simplified graph that computes `lines` from the input `number`. Appends the
  * residuals to `primal`. */

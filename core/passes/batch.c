@@ -39,6 +39,7 @@ static size_t larger(size_t x, size_t y)
 static void survey_node(td_batch_survey *survey, const td_node *node)
 {
     const td_op *op = node->op;
+    survey->nodes++;
     survey->repeated += !op->batch && !goes_by_shapes(node);
     for (int i = 0; i < node->inputs; i++) {
         survey->rank = (int)td_max(survey->rank, td_rank(node->in[i]));
@@ -173,5 +174,30 @@ void td_batch_graph(td_builder *b, td_val *roots, size_t count, td_val input, td
     }
     for (size_t i = 0; i < count && !td_broken(b); i++)
         roots[i] = batched(b, roots[i], size, false);
+    end_walk(&order, input);
+}
+
+static td_val partner_or_self(td_val x)
+{
+    return x->partner ? x->partner : x;
+}
+
+void td_copy_graph(td_builder *b, td_vals roots, td_val input, td_val value, td_val *results)
+{
+    td_order order = td_walk(b, roots, NULL, NULL);
+    input->partner = value;
+    for (size_t at = 0; at < order.count && td_pace(b); at++) {
+        const td_node *node = order.items[at];
+        if (!varies(node))
+            continue;
+        td_val in[TD_MAX_OPERANDS];
+        for (int i = 0; i < node->inputs; i++)
+            in[i] = partner_or_self(node->in[i]);
+        td_val first = td_emit_like(b, node, in);
+        for (int i = 0; i < node->outputs; i++)
+            node->out[i].partner = td_sibling(b, first, i);
+    }
+    for (size_t i = 0; i < roots.count; i++)
+        results[i] = partner_or_self(roots.items[i]);
     end_walk(&order, input);
 }

@@ -11,7 +11,8 @@ typedef struct td_batch_survey {
     size_t widest, total; /* the bytes of the largest, and of all */
     size_t shared_factor; /* the bytes of the largest matrix that multiplies one and is not one */
     size_t repeated;      /* nodes that have no rule, and so are made once for each member */
-    int rank;             /* the highest */
+    size_t nodes;
+    int rank; /* the highest */
 } td_batch_survey;
 
 td_batch_survey td_survey_batch(td_builder *b, td_vals roots, td_val input);
@@ -19,5 +20,8 @@ td_batch_survey td_survey_batch(td_builder *b, td_vals roots, td_val input);
 /* Gives each root of a simplified graph a new first axis, along which `input` takes the values
  * along that of `several`. */
 void td_batch_graph(td_builder *b, td_val *roots, size_t count, td_val input, td_val several);
+
+/* The roots of a simplified graph again, with `value` in place of `input`. */
+void td_copy_graph(td_builder *b, td_vals roots, td_val input, td_val value, td_val *results);
 
 #endif

@@ -75,10 +75,13 @@ static td_val merge(td_builder *b, td_node *node)
 }
 
 /* Views are left alone: they cost nothing, and a broadcast tells the rules that a value is uniform.
- * Whatever else was foldable is a constant by now, so only views lie between. */
+ * But one element of a constant is uniform too. Whatever else was foldable is a constant by now, so
+ * only views lie between. */
 static td_val fold(td_builder *b, td_node *node)
 {
-    if (!node->out->foldable || node->outputs > 1 || node->op->view || node->op == &td_op_constant)
+    bool picks_one = node->op->view && td_count(node->out) == 1 && td_count(node->in[0]) > 1;
+    if (!node->out->foldable || node->outputs > 1 || (node->op->view && !picks_one) ||
+        node->op == &td_op_constant)
         return NULL;
     for (int i = 0; i < node->inputs; i++) {
         td_val x = node->in[i];

@@ -34,6 +34,29 @@ def test_jacobian_of_residuals(api, rng, dtype, rows, columns):
     assert_matrices(got, [slope * x, slope], dtype)
 
 
+def test_the_jacobian_of_a_linear_model_takes_no_product(api, rng):
+    x = rng.normal(size=(300, 6))
+    inputs = {"x": x, "w": rng.normal(size=6)}
+    steps = api.steps("jacobian", "x @ w", inputs=inputs, wrt=["w"], outputs=[])
+    assert steps and not any("matmul" in step for step in steps)
+
+
+@DTYPES
+@pytest.mark.parametrize("points", [50, 3001, 70_001])
+def test_matrices_of_a_curve_with_few_parameters(api, rng, dtype, points):
+    t, p, c = rng.uniform(size=points), np.array([1.5, 0.5]), np.array(0.25)
+    inputs = {"t": t, "p": p, "c": c, "none": np.zeros(0)}
+    curve, fall = "p[0] * exp(-p[1] * t) + c * t + sum(none)", np.exp(-0.5 * t)
+    by_p, by_c, by_none = derive(api, "jacobian", curve, ["p", "c", "none"], dtype, **inputs)
+    assert_matrices([by_p, by_c], [np.stack([fall, -1.5 * t * fall], 1), t], dtype)
+    assert by_none.shape == (points, 0)
+    mixed = -(t * fall).sum()
+    wanted = np.array([[0, mixed], [mixed, 1.5 * (t * t * fall).sum()]])
+    assert_matrices(derive(api, "hessian", f"sum({curve})", ["p"], dtype), [wanted], dtype)
+    rows = derive(api, "jacobian", "[sum(t ** 2), sum(sin(t))] * p", ["t"], dtype)
+    assert_matrices(rows, [np.stack([3 * t, np.cos(t) / 2])], dtype)
+
+
 @DTYPES
 @pytest.mark.parametrize(("features", "outputs"), [(20, 1), (32, 3), (101, 3), (9, 40)])
 def test_hessian_of_a_poisson_regression(api, rng, dtype, features, outputs):
