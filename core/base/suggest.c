@@ -3,7 +3,9 @@
 #include "core/base/suggest.h"
 
 #include <ctype.h>
+#include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -37,6 +39,13 @@ static int edit_distance(const char *a, int m, const char *b, int n)
     return rows[m % 3][n];
 }
 
+/* A third of the letters may be wrong, or half of them left out, as in "f32" for "float32". */
+static bool is_near(const char *a, int m, const char *b, int n, int distance)
+{
+    bool abridged = distance == abs(m - n) && !differ(a[0], b[0]);
+    return distance <= (abridged ? (td_max(m, n) + 1) / 2 : td_max(td_max(m, n) / 3, 1));
+}
+
 void td_suggest(void *suggestion, const char *known)
 {
     td_suggestion *s = suggestion;
@@ -46,7 +55,9 @@ void td_suggest(void *suggestion, const char *known)
     int distance = edit_distance(s->unknown, m, known, n);
     if (td_min(m, n) >= SHORTEST_STEM && !strncasecmp(s->unknown, known, (size_t)td_min(m, n)))
         distance = (int)td_min(distance, 2);
-    if (distance > (td_max(m, n) + 1) / 2 || (s->text[0] && distance >= s->distance))
+    else if (!is_near(s->unknown, m, known, n, distance))
+        return;
+    if (s->text[0] && distance >= s->distance)
         return;
     s->distance = distance;
     snprintf(s->text, sizeof s->text, "; did you mean \"%s\"?", known);

@@ -37,8 +37,8 @@ static void long_messages_are_cut(void **state)
 
 static td_suggestion nearest_to(const char *unknown)
 {
-    static const char *const known[] = {"sum",      "matmul", "mul", "softmax",
-                                        "softplus", "tanh",   "tan"};
+    static const char *const known[] = {"sum",  "matmul", "mul",   "softmax", "softplus",
+                                        "tanh", "tan",    "outer", "float32"};
     td_suggestion suggestion = {.unknown = unknown};
     for (size_t i = 0; i < TD_COUNT_OF(known); i++)
         td_suggest(&suggestion, known[i]);
@@ -54,6 +54,7 @@ static void the_nearest_name_is_offered(void **state)
     } cases[] = {
         {"matmull", "\"matmul\"", 1},   {"matmlu", "\"matmul\"", 1},   {"MatMul", "\"matmul\"", 0},
         {"sofplus", "\"softplus\"", 1}, {"saftmex", "\"softmax\"", 2}, {"tanx", "\"tanh\"", 1},
+        {"f32", "\"float32\"", 4},      {"sum_all", "\"sum\"", 2},
     };
     for (size_t i = 0; i < TD_COUNT_OF(cases); i++) {
         td_suggestion found = nearest_to(cases[i].unknown);
@@ -63,6 +64,8 @@ static void the_nearest_name_is_offered(void **state)
     char endless[300] = {0};
     assert_string_equal(nearest_to(memset(endless, 'm', sizeof endless - 1)).text, "");
     assert_string_equal(nearest_to("convolve").text, "");
+    assert_string_equal(nearest_to("huber").text, "");
+    assert_string_equal(nearest_to("softsign").text, "");
     assert_string_equal(nearest_to("").text, "");
 }
 
