@@ -118,12 +118,20 @@ static bool has_left(const peer *c)
            recv(c->fd, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) == 0;
 }
 
+/* libmicrohttpd tells of a request only once its first line is whole. Until a patrol has counted
+ * the bytes, the sign is that some came after the reply left, by the kernel's coarse clock. */
+static bool has_begun_request(const peer *c, const struct tcp_info *info)
+{
+    return c->since ? info->tcpi_bytes_received > c->mark
+                    : info->tcpi_last_data_recv < info->tcpi_last_data_sent;
+}
+
 static void inspect(peer *c, uint64_t now)
 {
     struct tcp_info info = {0};
     getsockopt(c->fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
     uint64_t moved = c->phase == PHASE_DOWNLOAD ? info.tcpi_bytes_acked : info.tcpi_bytes_received;
-    if (c->phase == PHASE_IDLE && c->since && moved > c->mark)
+    if (c->phase == PHASE_IDLE && has_begun_request(c, &info))
         peer_enter(c, PHASE_HEAD);
 
     /* A sandbox's kernel may count nothing, and then only the idle limit holds. */

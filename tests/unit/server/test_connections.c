@@ -93,6 +93,24 @@ static void headers_have_ten_seconds_however_they_drip(void **state)
     assert_int_equal(all.count, 0);
 }
 
+static void half_a_request_line_before_any_patrol_is_not_idleness(void **state)
+{
+    connections all;
+    connections_init(&all, 9, false, count_call);
+    pair quiet = connect_to(*state, &all, PHASE_IDLE), begun = connect_to(*state, &all, PHASE_IDLE);
+    move(quiet.client, quiet.server, 100);
+    move(quiet.server, quiet.client, 100);
+    move(begun.server, begun.client, 100);
+    poll(NULL, 0, 30); /* the kernel's clock may tick only every 10 ms */
+    move(begun.client, begun.server, 5);
+    connections_patrol(&all, AT(0));
+    connections_patrol(&all, AT(10));
+    assert_true(is_cut_off(begun) && !is_cut_off(quiet));
+    assert_told(begun, "limit of 10 seconds");
+    hang_up(quiet);
+    hang_up(begun);
+}
+
 static void transfers_must_keep_up(void **state)
 {
     const struct {
@@ -166,6 +184,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CONTEXT_TEST(headers_have_ten_seconds_however_they_drip),
+        CONTEXT_TEST(half_a_request_line_before_any_patrol_is_not_idleness),
         CONTEXT_TEST(transfers_must_keep_up),
         CONTEXT_TEST(a_fast_start_earns_no_credit),
         CONTEXT_TEST(an_abandoned_upload_is_not_waited_for),
