@@ -103,6 +103,22 @@ def test_ops(client):
     assert client.ops()["matmul"]["differentiable"]
 
 
+def test_a_tensor_as_a_keyword_is_sent_to_inputs(client):
+    with pytest.raises(errors.BadRequest, match=r'inputs=\{"x": '):
+        client.run("x + 1", x=X)
+
+
+def test_a_result_is_indexed_by_name_or_path(client):
+    result = client.hvp("y = sum(x ** 3)", {"x": [1]}, inputs={"x": [2]})
+    assert (result["y"], result["grads/x"], result["hvp/x"]) == (8, [12], [12])
+    with pytest.raises(KeyError, match=r"grads/x.*hvp/x"):
+        result["x"]
+    result = client.hessian("x ** 3", "x", inputs={"x": 1})
+    assert (result["x"], result["hessian/x/x"]) == (3, 6)
+    with pytest.raises(KeyError, match="outputs/out"):
+        result["z"]
+
+
 def test_the_shelf_of_graphs(client):
     client.tensors["weights"] = W
     client.graphs["plain"] = "x + 1"

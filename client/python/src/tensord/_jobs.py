@@ -133,4 +133,13 @@ class Call:
 
     def _post(self, headers: Mapping[str, str]) -> Reply:
         query = {"format": "json" if self.verb == "shapes" else "safetensors"}
-        return self.transport.request("POST", self.path, query, call_body(self.keys), headers)
+        try:
+            return self.transport.request("POST", self.path, query, call_body(self.keys), headers)
+        except errors.BadRequest as error:
+            key = error.at or ""
+            stray = error.message.startswith(f'"{key}" is not a key')
+            if not stray or isinstance(self.keys.get(key), Mapping):
+                raise
+            hint = f'a tensor goes in inputs={{"{key}": ...}}'
+            message = f"{error.message} ({hint})"
+            raise errors.BadRequest(message, error.code, error.at, error.status) from None

@@ -53,7 +53,10 @@ def read_description(fields: Mapping[str, Any]) -> Description:
 
 @dataclass(eq=False, repr=False)
 class Result:
-    """A verb's arrays, by name. What `store` kept in the daemon is in `stored` instead, by path."""
+    """A verb's arrays, by name. What `store` kept in the daemon is in `stored` instead, by path.
+
+    Brackets take a path such as `"grads/W"`, an output's name, or a name that only one group has.
+    """
 
     outputs: dict[str, Array] = field(default_factory=dict)
     grads: dict[str, Array] = field(default_factory=dict)
@@ -70,6 +73,26 @@ class Result:
         if len(self.outputs) != 1:
             raise ValueError(f"there is not one output, but {list(self.outputs)}")
         return next(iter(self.outputs.values()))
+
+    def __getitem__(self, name: str) -> Array:
+        arrays = self._by_path()
+        for path in (f"outputs/{name}", name):
+            if path in arrays:
+                return arrays[path]
+        found = [f"{group}/{name}" for group in _GROUPS if name in getattr(self, group)]
+        if len(found) == 1:
+            return arrays[found[0]]
+        if found:
+            raise KeyError(f"{name!r} could be any of {found}")
+        kept = f", and `stored` has {list(self.stored)}" if self.stored else ""
+        raise KeyError(f"{name!r} is not among {list(arrays)}{kept}")
+
+    __iter__ = None  # or Python would try the names 0, 1, 2 and so on
+
+    def _by_path(self) -> dict[str, Array]:
+        groups = {group: getattr(self, group) for group in _GROUPS}
+        groups |= {f"hessian/{name}": row for name, row in self.hessian.items()}
+        return {f"{group}/{name}": x for group, xs in groups.items() for name, x in xs.items()}
 
     def __repr__(self) -> str:
         return _filled_fields(self)
