@@ -105,14 +105,27 @@ static bool take(td_csv_table *t, size_t index, const char *name)
     return true;
 }
 
-/* "1:4" or "1:", as in a slice. False for anything else, and for one with no column in it. */
-static bool parse_range(const td_csv_table *t, const char *text, size_t *from, size_t *to)
+/* Reads the bound at `*text`, if there is one. A negative one counts from the end. */
+static int64_t take_bound(const td_csv_table *t, const char **text, int64_t otherwise)
 {
-    const char *colon = text + strspn(text, "0123456789");
-    *from = strtoul(text, NULL, 10);
-    *to = (size_t)t->width;
-    return *colon == ':' && (!colon[1] || td_parse_size(colon + 1, to)) && *from < *to &&
-           *to <= (size_t)t->width;
+    const char *digits = *text + (**text == '-');
+    if (*digits < '0' || *digits > '9')
+        return otherwise;
+    char *end;
+    int64_t bound = strtoll(*text, &end, 10);
+    *text = end;
+    return bound < 0 ? t->width + bound : bound;
+}
+
+/* "1:4", "1:" or ":-1", as in a slice. False for anything else, and for one that is empty or passes
+ * an end. */
+static bool parse_range(const td_csv_table *t, const char *text, int64_t *from, int64_t *to)
+{
+    *from = take_bound(t, &text, 0);
+    if (*text++ != ':')
+        return false;
+    *to = take_bound(t, &text, t->width);
+    return !*text && 0 <= *from && *from < *to && *to <= t->width;
 }
 
 static bool choose(td_csv_table *t, const td_map *names, const char *name)
@@ -131,10 +144,10 @@ static bool choose(td_csv_table *t, const td_map *names, const char *name)
 
 static bool choose_item(td_csv_table *t, const td_map *names, const char *name)
 {
-    size_t from, to;
+    int64_t from, to;
     if (td_map_find(names, name) || !parse_range(t, name, &from, &to))
         return choose(t, names, name);
-    while (from < to && take(t, from, name))
+    while (from < to && take(t, (size_t)from, name))
         from++;
     return from == to;
 }

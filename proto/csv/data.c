@@ -203,13 +203,14 @@ static bool refuse_text(td_csv_table *t, site at)
 {
     const char *cause = td_csv_diagnose(at.text);
     char fault[160];
+    const char *way_out = "columns= or skip= can leave it out";
     if (cause)
-        snprintf(fault, sizeof fault, "is not a number: %s; columns= or skip= can leave it out",
-                 cause);
+        snprintf(fault, sizeof fault, "is not a number: %s; %s", cause, way_out);
+    else if (t->labels.count)
+        snprintf(fault, sizeof fault, "is not a number, nor in labels=; %s", way_out);
     else
-        snprintf(fault, sizeof fault, "is not a number%s; columns= or skip= can leave it out%s",
-                 t->labels.count ? ", nor in labels=" : "",
-                 t->labels.count ? "" : ", and labels= can give words numbers");
+        snprintf(fault, sizeof fault, "is not a number; %s, and labels= can give words numbers",
+                 way_out);
     return refuse(t, TD_BAD_FILE, at, fault);
 }
 

@@ -55,8 +55,11 @@ static bool recognise(const td_body *body)
 static bool pay_for_directory(archive *a, size_t bytes)
 {
     if (bytes > MAX_DIRECTORY_BYTES)
-        return td_fail(a->cx, TD_TOO_LARGE, "the list of entries is above the limit of %d bytes",
-                       MAX_DIRECTORY_BYTES);
+        return td_fail(
+            a->cx, TD_TOO_LARGE,
+            "the list of entries is above the limit of %d bytes, which holds about 190,000 arrays "
+            "with short names; send them in several files, or as safetensors",
+            MAX_DIRECTORY_BYTES);
     if (bytes <= a->paid)
         return true;
     td_free(a->deposit);

@@ -139,7 +139,9 @@ def test_a_long_list_of_entries_is_paid_for_or_refused(start):
     with start("--max-memory", "64M").client() as api:
         api.post("/v1/tensors", one).ok()
         assert api.post("/v1/tensors", one[:at] + one[at:end] * 100 + tail).status in (503, 507)
-        api.post("/v1/tensors", stating(10**9)).fails(413, "too_large", "list of entries")
+        api.post("/v1/tensors", stating(10**9)).fails(
+            413, "too_large", "list of entries", "safetensors"
+        )
         ends = struct.pack("<4s4x2H10x", b"PK\5\6", 65535, 65535) * 2000
         api.post("/v1/tensors", ends).fails(413, "too_large", "list of entries")
         lookalike = np.frombuffer(ends + stating(10**9), np.uint8)

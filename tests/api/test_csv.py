@@ -105,6 +105,8 @@ def test_every_dialect_gives_the_same_table(api, rng, delimiter, decimal):
         ("a,b\n$,-\n1.5,2\n3,4\n", "", SQUARE),
         (",2020\np,1.5\n", "", [[1.5]]),
         ("day,a,b\nMon,1.5,2\nTue,3,4\n", "columns=1:", SQUARE),
+        ("a,b,day\n1.5,2,Mon\n3,4,Tue\n", "columns=:-1", SQUARE),
+        ("day,a,b\nMon,1.5,2\nTue,3,4\n", "columns=-2:", SQUARE),
         ("2,x,1.5\n4,y,3\n", "columns=2:3,:1", SQUARE),
         ("1:,b\n1,2\n", "columns=1:", [[1]]),
         (
