@@ -123,9 +123,10 @@ static td_val spaced_build(td_builder *b, const td_args *a)
 {
     double start = a->attr[0].number, stop = a->attr[1].number;
     int64_t count = count_from(b, &a->attr[2], "num");
-    double step = count > 1 ? (stop - start) / (double)(count - 1) : 0;
+    int64_t steps = count - a->attr[4].integer;
+    double step = count > 1 ? (stop - start) / (double)steps : 0;
     td_val x = progression(b, count, td_scalar(b, start), td_scalar(b, step));
-    if (count > 1) /* the last is `stop` exactly */
+    if (count > 1 && steps < count) /* the last is `stop` exactly */
         x = td_where(b, td_eq(b, td_iota(b, count, 0, 1), td_integer(b, count - 1)),
                      td_scalar(b, stop), x);
     if (a->op == &td_op_logspace)
@@ -135,13 +136,14 @@ static td_val spaced_build(td_builder *b, const td_args *a)
     return td_created(b, x, &a->attr[3]);
 }
 
-#define SPACED(id, doc)                                                                          \
-    const td_op td_op_##id = {TD_SOURCE(#id, doc),                                               \
-                              TD_ATTRS(TD_REQUIRED("start", FLOAT), TD_REQUIRED("stop", FLOAT),  \
-                                       TD_DEFAULT("num", INT, 50), TD_OPTIONAL("dtype", DTYPE)), \
+#define SPACED(id, doc)                                                                         \
+    const td_op td_op_##id = {TD_SOURCE(#id, doc),                                              \
+                              TD_ATTRS(TD_REQUIRED("start", FLOAT), TD_REQUIRED("stop", FLOAT), \
+                                       TD_DEFAULT("num", INT, 50), TD_OPTIONAL("dtype", DTYPE), \
+                                       TD_DEFAULT("endpoint", BOOL, true)),                     \
                               .build = spaced_build}
 
-SPACED(linspace, "`num` evenly spaced numbers, with both ends.");
+SPACED(linspace, "`num` evenly spaced numbers. Without `endpoint` they end a step before `stop`.");
 SPACED(logspace, "`10 ** linspace(start, stop, num)`.");
 
 static td_val eye_build(td_builder *b, const td_args *a)

@@ -1,5 +1,6 @@
 /* Ops along a series of samples: differences, running folds, integrals and interpolation. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "core/ops/apply.h"
 #include "core/ops/formula.h"
@@ -20,6 +21,8 @@ static td_val diff_build(td_builder *b, const td_args *a)
     int axis = td_axis(b, a->attr[1].integer, td_rank(x));
     if (n < 0)
         return td_reject(b, TD_BAD_ATTRIBUTE, "n is %" PRId64 ", and cannot be negative", n);
+    if (n > 1 && a->dtype == TD_BOOL) /* NumPy's would not be those of the same integers */
+        return td_reject(b, TD_BAD_DTYPE, "for bools, n is 0 or 1; write diff(diff(x)), or cast x");
     for (; n > 0 && !td_broken(b) && td_dim(x, axis); n--)
         x = with_previous(b, &td_op_sub, x, axis);
     return x;
@@ -61,13 +64,24 @@ static td_val scan(td_builder *b, const td_op *op, td_val x, int axis)
     return td_update(b, y, td_binary(b, op, before, td_slice(b, x, &even)), &even);
 }
 
+/* The factors after a zero meet each other first, and may overflow. So the zero wins against
+ * anything, unless an infinity or NaN was among the factors themselves. */
+static td_val running_product(td_builder *b, td_val x, int axis)
+{
+    if (!td_is_float(x->dtype))
+        return scan(b, &td_op_mul, x, axis);
+    td_val y = scan(b, &td_op_chain, x, axis), spoilt = td_scale(b, td_stop_gradient(b, x), 0);
+    spoilt = td_apply(b, (td_args){&td_op_cumsum, &spoilt, 1, .attr = {td_int_attr(axis)}});
+    return td_where(b, td_and(b, td_equals(b, y, 0), td_ne(b, spoilt, spoilt)), spoilt, y);
+}
+
 static td_val scan_build(td_builder *b, const td_args *a)
 {
-    const td_op *op = a->op == &td_op_cumprod  ? &td_op_mul
-                      : a->op == &td_op_cummax ? &td_op_maximum
-                                               : &td_op_minimum;
     td_val x = td_at_least_vector(b, a->in[0]);
-    return scan(b, op, x, td_sole_axis(b, &a->attr[0], x));
+    int axis = td_sole_axis(b, &a->attr[0], x);
+    if (a->op == &td_op_cumprod)
+        return running_product(b, x, axis);
+    return scan(b, a->op == &td_op_cummax ? &td_op_maximum : &td_op_minimum, x, axis);
 }
 
 #define SCAN(id, typing, what)                                                        \
@@ -142,7 +156,8 @@ static td_val convolve_build(td_builder *b, const td_args *a)
 const td_op td_op_convolve = {
     TD_OP("convolve",
           "The convolution of two vectors, as floats. The modes `\"same\"` and `\"valid\"` keep "
-          "its middle: as long as the longer, or where they overlap fully.",
+          "its middle: as long as the longer, or where they overlap fully. The longer is padded "
+          "with zeros.",
           "a", "v"),
     TD_ATTRS(TD_CHOICE("mode", "full", "same", "valid")),
     .types = TD_TYPES_FLOAT,
@@ -224,7 +239,9 @@ static td_val interp_build(td_builder *b, const td_args *a)
     td_val inside = td_lt(b, left, right);
     td_val width = td_where(b, inside, td_sub(b, td_gather(b, xp, right, 0), x0), td_scalar(b, 1));
     td_val share = td_div(b, td_where(b, inside, td_sub(b, x, x0), td_scalar(b, 0)), width);
-    td_val y = td_add(b, f0, td_chain(b, share, td_sub(b, td_gather(b, fp, right, 0), f0)));
+    /* An infinity must not cancel against itself. */
+    td_val base = td_where(b, td_equals(b, td_abs(b, f0), INFINITY), td_scalar(b, 0), f0);
+    td_val y = td_add(b, f0, td_chain(b, share, td_sub(b, td_gather(b, fp, right, 0), base)));
     return td_reshape(b, td_where(b, td_eq(b, x, x), y, x), a->in[0]->shape);
 }
 

@@ -203,8 +203,12 @@ const td_op td_op_cov = {
 static td_val corrcoef_build(td_builder *b, const td_args *a)
 {
     td_val rows = deviations(b, a);
+    if (!td_dim(rows, 1))
+        td_reject(b, TD_SHAPE_MISMATCH, "there are no observations in %s", TD_SHOW(a->in[0]));
     if (td_broken(b))
         return &b->poison;
+    /* The scale cancels, and keeps the squares in range. */
+    rows = td_div(b, rows, td_amax(b, td_abs(b, td_stop_gradient(b, rows)), td_axis_bit(1)));
     td_val lengths = td_sqrt(b, td_sum(b, td_square(b, rows), td_axis_bit(1)));
     td_val y = products(b, td_div(b, rows, lengths));
     /* Rounding may pass 1. */

@@ -1,4 +1,5 @@
 /* Elementary functions of one operand. */
+#include <float.h>
 #include <math.h>
 
 #include "core/ops/formula.h"
@@ -152,8 +153,55 @@ static td_val rounding_build(td_builder *b, const td_args *a)
 
 ROUNDING(ceil, CEIL, "Rounds up.");
 ROUNDING(floor, FLOOR, "Rounds down.");
-ROUNDING(round, ROUND, "Rounds to the nearest whole number, and halves to even.");
 ROUNDING(trunc, TRUNC, "Rounds towards zero.");
+
+/* As NumPy does it, so that a half is one after scaling: 2.675 becomes 2.68, though it is a little
+ * less. What overflows on being scaled has no such decimals to lose. */
+static td_val round_float(td_builder *b, td_val x, int64_t decimals)
+{
+    double most = x->dtype == TD_FLOAT32 ? FLT_MAX : DBL_MAX;
+    double size = pow(10, fabs((double)decimals));
+    if (size > most)
+        return decimals > 0 ? td_stop_gradient(b, x) : td_scale(b, td_stop_gradient(b, x), 0);
+    td_val unit = td_scalar(b, size);
+    if (decimals < 0)
+        return td_mul(b, td_unary(b, &td_op_round, td_div(b, x, unit)), unit);
+    td_val whole = td_unary(b, &td_op_round, td_mul(b, x, unit));
+    return td_where(b, td_equals(b, td_abs(b, whole), INFINITY), td_stop_gradient(b, x),
+                    td_div(b, whole, unit));
+}
+
+/* `decimals` is negative. */
+static td_val round_integer(td_builder *b, td_val x, int64_t decimals)
+{
+    int64_t size = 1;
+    for (; decimals < 0; decimals++)
+        if (__builtin_mul_overflow(size, 10, &size))
+            return td_full(b, x->dtype, x->shape, 0);
+    td_val unit = td_integer(b, size), rest = td_binary(b, &td_op_remainder, x, unit);
+    td_val odd = td_and(b, td_binary(b, &td_op_floor_divide, x, unit), td_integer(b, 1));
+    td_val down = td_sub(b, x, rest);
+    return td_where(b, td_lt(b, td_integer(b, size / 2), td_add(b, rest, odd)),
+                    td_add(b, down, unit), down);
+}
+
+static td_val round_build(td_builder *b, const td_args *a)
+{
+    int64_t decimals = a->attr[0].integer;
+    bool is_float = td_is_float(a->dtype);
+    if (decimals == 0 || (decimals > 0 && !is_float))
+        return rounding_build(b, a);
+    return td_cast(b, (is_float ? round_float : round_integer)(b, td_widen(b, a->in[0]), decimals),
+                   a->dtype);
+}
+
+const td_op td_op_round = {
+    TD_OP("round", "Rounds to `decimals` places, and halves to even. -1 rounds to tens.", "x"),
+    TD_ATTRS(TD_DEFAULT("decimals", INT, 0)),
+    .types = TD_TYPES_SAME,
+    .build = round_build,
+    .kernel = TD_KERNEL_ROUND,
+};
 
 static td_val frac_build(td_builder *b, const td_args *a)
 {

@@ -22,6 +22,7 @@ static const sample written[] = {
     {"arange(5)"},
     {"arange(1, -2, -0.5, 'float32')"},
     {"linspace(0, 1, 5)"},
+    {"linspace(0, 1, 5, endpoint=false)"},
     {"logspace(0, 2, 3, 'float32')"},
     {"eye(3)"},
     {"eye(2, 3, 'bool')"},
