@@ -7,10 +7,9 @@
 #include "core/base/arith.h"
 #include "core/base/suggest.h"
 #include "core/exec/wrt.h"
+#include "core/program/advice.h"
 #include "core/program/inspect.h"
-#include "core/program/property.h"
 #include "core/program/specialise.h"
-#include "core/tensor/dtype.h"
 
 static td_pick pick_value(td_ctx *cx, td_query *q, const char *name)
 {
@@ -101,38 +100,6 @@ static bool is_needed(const td_query *q, size_t index)
     return q->needed[q->program->frees.items[index].expr->id];
 }
 
-/* Pasted Python has free names that were never meant as tensors. */
-static void advise(td_suggestion *s, const char *name)
-{
-    static const char *const modules[] = {"np", "numpy", "jnp", "torch", "math", "Math", "linalg"};
-    static const td_name_pair habits[] = {
-        {"e", "for Euler's number, use exp"},
-        {"newaxis", "write None"},
-        {"TRUE", "write true"},
-        {"FALSE", "write false"},
-        {"int", "a dtype goes in quotes: \"int64\""},
-        {"float", "a dtype goes in quotes: \"float64\""},
-        {".dtype", "a dtype goes in quotes, and untyped numbers need none"},
-        {".length", "for a length, use len"},
-    };
-    const char *dot = strrchr(name, '.');
-    size_t stem = strcspn(name, ".");
-    if (td_property_owner(name))
-        snprintf(s->text, sizeof s->text, "; nor is there \"%.*s\" to take the %s of",
-                 (int)td_min((int64_t)td_property_owner(name), 40), name, dot + 1);
-    for (size_t i = 0; i < TD_COUNT_OF(modules); i++)
-        if (strlen(modules[i]) == stem && strncmp(name, modules[i], stem) == 0)
-            snprintf(s->text, sizeof s->text, "; there are no modules, so leave out \"%s.\"",
-                     modules[i]);
-    for (size_t i = 0; i < TD_COUNT_OF(habits); i++)
-        if (strcmp(habits[i].key[0] == '.' && dot ? dot : name, habits[i].key) == 0)
-            snprintf(s->text, sizeof s->text, "; %s", habits[i].value);
-    for (td_dtype dtype = 0; dtype < TD_DTYPE_COUNT; dtype++)
-        if (strcmp(dot ? dot + 1 : name, td_dtype_name(dtype)) == 0)
-            snprintf(s->text, sizeof s->text, "; a dtype goes in quotes: \"%s\"",
-                     td_dtype_name(dtype));
-}
-
 static bool report_missing(td_ctx *cx, const td_query *q, const td_scope *scope, size_t index)
 {
     const td_free_name *entry = &q->program->frees.items[index];
@@ -148,7 +115,7 @@ static bool report_missing(td_ctx *cx, const td_query *q, const td_scope *scope,
             td_suggest(&nearest, q->program->free_names.items[i]);
     if (scope && scope->list)
         scope->list(scope->self, td_suggest, &nearest);
-    advise(&nearest, name);
+    td_advise_on_free_name(&nearest, q->program, index);
     td_report(cx, TD_UNKNOWN_NAME, "\"%s\" is not in inputs, and no tensor is stored as \"%s\"%s",
               name, entry->stored, nearest.text);
     td_error_at(cx, "%s", td_place_show(entry->expr->place).text);

@@ -5,6 +5,7 @@
 #include "core/base/suggest.h"
 #include "core/ops/catalogue.h"
 #include "core/ops/list.h"
+#include "core/program/advice.h"
 #include "core/program/blame.h"
 
 enum {
@@ -110,6 +111,9 @@ static void by_keyword(matcher *m, td_argument arg, int first)
     }
     for (int slot = first; slot < m->count; slot++)
         td_suggest(&nearest, slot_name(m, slot));
+    const char *advice = td_advice_on_keyword(m->signature->name, arg.keyword);
+    if (advice)
+        snprintf(nearest.text, sizeof nearest.text, "; %s", advice);
     td_draft_reject(m->draft, TD_BAD_ATTRIBUTE, "%s: there is no attribute \"%.64s\" in %s%s",
                     m->signature->name, arg.keyword, usage_of(m).text, nearest.text);
 }
@@ -144,10 +148,13 @@ static size_t count_spread(const matcher *m, const td_argument *args, size_t cou
     size_t used = 0;
     while (can_spread(m) && used < count && may_be_integer(args[used]))
         used++;
-    /* In zeros(n, kind), a caller may give the free name a dtype. */
-    bool may_be_dtype =
-        used == 2 && count == 2 && m->next + 1 < m->count && args[1].value->kind == TD_EXPR_FREE;
-    return may_be_dtype ? 0 : used;
+    return used;
+}
+
+static bool may_be_dtype(td_term e)
+{
+    return e->kind == TD_EXPR_FREE || e->kind == TD_EXPR_PROPERTY || e->kind == TD_EXPR_DTYPE ||
+           e->kind == TD_EXPR_CALL;
 }
 
 /* x.transpose(0, 1) swaps two axes in PyTorch, and would silently do nothing here. */
@@ -161,7 +168,9 @@ static void check_order(const matcher *m, const td_term *axes, size_t count)
                         "swapaxes(x, 0, 1)");
 }
 
-static void take_spread(matcher *m, const td_argument *args, size_t count)
+/* Only linking tells whether the d of zeros(n, d) is a size or a dtype. So an argument like it,
+ * that `ends_call`, goes in both slots, and the specialiser takes it out of one. */
+static void take_spread(matcher *m, const td_argument *args, size_t count, bool ends_call)
 {
     td_term *items = td_alloc_zeroed(m->draft->cx, count, sizeof(td_term));
     if (!items)
@@ -170,6 +179,8 @@ static void take_spread(matcher *m, const td_argument *args, size_t count)
         items[i] = args[i].value;
     check_order(m, items, count);
     by_position(m, td_draft_list(m->draft, items, count));
+    if (ends_call && m->next < m->count && may_be_dtype(items[count - 1]))
+        by_position(m, items[count - 1]);
     td_free(items);
 }
 
@@ -177,7 +188,7 @@ static void take_all(matcher *m, const td_argument *args, size_t count)
 {
     for (size_t i = 0, used; i < count && !td_failed(m->draft->cx); i += used > 1 ? used : 1) {
         if ((used = count_spread(m, args + i, count - i)) > 1)
-            take_spread(m, args + i, used);
+            take_spread(m, args + i, used, i + used == count);
         else if (args[i].keyword)
             by_keyword(m, args[i], 0);
         else

@@ -112,7 +112,9 @@ static void read_text(td_builder *b, td_attr_kind kind, td_term e, td_attr *attr
     }
     if (e->kind != TD_EXPR_TEXT) {
         td_reject(b, TD_BAD_ATTRIBUTE, "expected text in quotes%s",
-                  kind == TD_ATTR_DTYPE ? ", such as \"float32\"; a shape goes in one list" : "");
+                  kind == TD_ATTR_DTYPE
+                      ? ", such as \"float32\", or x.dtype; a shape goes in one list"
+                      : "");
         return;
     }
     attr->text = e->text;
@@ -152,6 +154,8 @@ td_val td_read_attr(td_specialiser *s, const td_attr_spec *spec, td_term e, td_a
         read_integers(s, e, attr);
     else if (spec->kind <= TD_ATTR_FLOAT)
         source = read_number(s, spec->kind, e, attr);
+    else if (spec->kind == TD_ATTR_DTYPE && e->kind == TD_EXPR_DTYPE)
+        attr->dtype = td_value_of(s, e->args[0])->dtype;
     else
         read_text(s->b, spec->kind, e, attr);
     attr->given = true;

@@ -110,6 +110,14 @@ static void write_label(td_buffer *out, const td_program *program, td_term e)
         td_buffer_text(out, "_[");
         write_arguments(out, e->args + 1, e->count - 1, ", ");
         td_buffer_text(out, "]");
+    } else if (e->kind == TD_EXPR_REPLACE) {
+        td_buffer_text(out, "_ with [");
+        write_arguments(out, e->args + 1, e->count - 2, ", ");
+        td_buffer_text(out, "] = ");
+        write_argument(out, e->args[e->count - 1]);
+    } else if (e->kind == TD_EXPR_DTYPE) {
+        write_argument(out, e->args[0]);
+        td_buffer_text(out, ".dtype");
     } else if (e->kind == TD_EXPR_CALL) {
         td_buffer_text(out, "call ");
         write_text(out, e->call.graph);

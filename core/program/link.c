@@ -205,7 +205,7 @@ static td_term copy_reading(copier *c, td_term e)
     if (e->kind != TD_EXPR_PROPERTY)
         return copy_expr(c, e);
     td_term value = c->copies[e->args[flagged]->id];
-    value = flagged ? td_draft_property(c->draft, e->text, value) : value;
+    value = flagged ? td_draft_as_property(c->draft, e->text, value) : value;
     return e->named ? td_draft_mark_named(c->draft, value) : value;
 }
 

@@ -73,6 +73,10 @@ td_val td_literal_value(td_specialiser *s, td_term e)
                          "expected a tensor, but found the text \"%.64s\"; a name takes no quotes, "
                          "or back-quotes",
                          e->text);
+    if (e->kind == TD_EXPR_DTYPE)
+        return td_reject(s->b, TD_BAD_DTYPE,
+                         "expected a tensor, but found a dtype, which only an attribute takes; "
+                         "every result comes with its own");
     if (e->kind == TD_EXPR_NONE)
         return td_reject(s->b, TD_BAD_DTYPE, "expected a tensor, but found None");
     return td_plain_list(s->b, e);

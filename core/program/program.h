@@ -24,6 +24,8 @@ typedef enum td_expr_kind {
     TD_EXPR_FREE,
     TD_EXPR_APPLY,    /* the op's inputs, then its attributes */
     TD_EXPR_INDEX,    /* the value, then the items between its brackets */
+    TD_EXPR_REPLACE,  /* the same, then what goes in the place that they pick */
+    TD_EXPR_DTYPE,    /* of its one argument; for attributes, as it has no value */
     TD_EXPR_GRAD,     /* y, x */
     TD_EXPR_CALL,     /* by keyword; gone after linking */
     TD_EXPR_PROPERTY, /* the free name "x.shape", then x; gone after linking */
@@ -121,6 +123,8 @@ td_term td_draft_mark_named(td_draft *draft, td_term value);
 td_term td_draft_call(td_draft *draft, const char *name, const td_argument *args, size_t count);
 /* Gives each name one of the `count` items of `value`. */
 void td_draft_unpack(td_draft *draft, const char *const *names, size_t count, td_term value);
+/* For `x[i] = value`: x with that in the place of `part`, which is the INDEX x[i]. */
+td_term td_draft_replace(td_draft *draft, td_term part, td_term value);
 /* An op with its first two arguments, of which `y` may be NULL. */
 td_term td_draft_apply(td_draft *draft, const td_op *op, td_term x, td_term y);
 /* Records an error at the draft's place, and returns a stand-in. */

@@ -6,7 +6,7 @@
 #include "core/base/arith.h"
 #include "core/ops/list.h"
 
-const td_op *td_property_op(const char *word)
+static const td_op *op_of(const char *word)
 {
     static const td_op *const ops[] = {&td_op_shape, &td_op_size, &td_op_ndim};
     for (size_t i = 0; i < TD_COUNT_OF(ops); i++)
@@ -15,10 +15,21 @@ const td_op *td_property_op(const char *word)
     return NULL;
 }
 
+bool td_is_property(const char *word)
+{
+    return op_of(word) || strcmp(word, "dtype") == 0;
+}
+
+td_term td_draft_property(td_draft *d, const char *word, td_term owner)
+{
+    return op_of(word) ? td_draft_apply(d, op_of(word), owner, NULL)
+                       : td_draft_add(d, (td_expr){TD_EXPR_DTYPE, .count = 1, .args = &owner});
+}
+
 size_t td_property_owner(const char *name)
 {
     const char *end = strrchr(name, '.');
-    if (!end || !td_property_op(end + 1))
+    if (!end || !td_is_property(end + 1))
         return 0;
     while (end - name > 2 && strncmp(end - 2, ".T", 2) == 0)
         end -= 2;
@@ -38,12 +49,12 @@ td_term td_draft_dotted_name(td_draft *d, const char *name)
     return td_draft_add(d, (td_expr){TD_EXPR_PROPERTY, .count = 2, .args = readings, .text = name});
 }
 
-td_term td_draft_property(td_draft *d, const char *name, td_term owner)
+td_term td_draft_as_property(td_draft *d, const char *name, td_term owner)
 {
     const char *rest = name + td_property_owner(name);
     for (; rest[1] == 'T'; rest += 2)
         owner = td_draft_apply(d, &td_op_transpose, owner, NULL);
-    return td_draft_apply(d, td_property_op(rest + 1), owner, NULL);
+    return td_draft_property(d, rest + 1, owner);
 }
 
 /* ---- Choosing ---- */
@@ -115,7 +126,7 @@ static bool has_value(td_term e, const evidence *frees)
 }
 
 /* With no value for either reading it stays a name, whose tensor may yet be stored. */
-static bool is_property(const td_program *program, td_term e, const evidence *frees)
+static bool reads_as_property(const td_program *program, td_term e, const evidence *frees)
 {
     td_term name = e->args[0];
     return !has_value(name, frees) && has_value(e->args[1], frees) &&
@@ -139,7 +150,7 @@ bool *td_choose_readings(td_ctx *cx, const td_program *program, const td_scope *
         if (e->kind == TD_EXPR_FREE) {
             flags[id] = is_doubtful(frees[e->integer]);
         } else if (e->kind == TD_EXPR_PROPERTY) {
-            flags[id] = is_property(program, e, frees);
+            flags[id] = reads_as_property(program, e, frees);
             td_term taken = e->args[flags[id]];
             flags[taken->id] &= taken->kind != TD_EXPR_FREE;
         }

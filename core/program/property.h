@@ -1,12 +1,14 @@
-/* `x.shape`, `x.size` and `x.ndim`. Names may hold dots, so each may also be a name of its own. A
- * program keeps both readings until it is linked, when it is known which names have a tensor. */
+/* `x.shape`, `x.size`, `x.ndim` and `x.dtype`. Names may hold dots, so each may also be a name of
+ * its own. A program keeps both readings until it is linked, when it is known which names have a
+ * tensor. */
 #ifndef TD_PROGRAM_PROPERTY_H
 #define TD_PROGRAM_PROPERTY_H
 
 #include "core/program/program.h"
 
-/* The op that a word such as "shape" stands for after a dot, or NULL. */
-const td_op *td_property_op(const char *word);
+/* These take a word such as "shape". */
+bool td_is_property(const char *word);
+td_term td_draft_property(td_draft *draft, const char *word, td_term owner);
 
 /* A name as a program's text has it, without back-quotes. */
 td_term td_draft_dotted_name(td_draft *draft, const char *name);
@@ -20,7 +22,7 @@ bool *td_choose_readings(td_ctx *cx, const td_program *program, const td_scope *
                          td_tensors inputs);
 
 /* What the PROPERTY called `name` computes from `owner`. */
-td_term td_draft_property(td_draft *draft, const char *name, td_term owner);
+td_term td_draft_as_property(td_draft *draft, const char *name, td_term owner);
 
 /* A copy with one reading of each PROPERTY, or a new reference if there is none. */
 td_program *td_program_settle(td_ctx *cx, const td_program *program, const td_scope *scope,

@@ -86,20 +86,43 @@ static td_val apply_single(td_builder *b, td_term e, td_args args)
     return y;
 }
 
+/* In zeros(n, d), `d` came both as the end of the list and as the dtype after it. This leaves it in
+ * the one that it fits. `shorter` is room for the list without it. */
+static void settle_dtype(const td_attr_spec *specs, td_term *attrs, td_expr *shorter)
+{
+    for (int i = 1; i < TD_MAX_ATTRS; i++) {
+        td_term list = attrs[i - 1], last = attrs[i];
+        if (!last || specs[i - 1].kind != TD_ATTR_INTS || specs[i].kind != TD_ATTR_DTYPE || !list ||
+            list->kind != TD_EXPR_LIST || list->count < 2 || list->args[list->count - 1] != last)
+            continue;
+        *shorter = *list;
+        shorter->count--;
+        if (last->kind == TD_EXPR_TEXT || last->kind == TD_EXPR_DTYPE || last->kind == TD_EXPR_NONE)
+            attrs[i - 1] = shorter->count == 1 ? list->args[0] : shorter;
+        else
+            attrs[i] = NULL;
+    }
+}
+
 static td_val apply(td_specialiser *s, td_term e)
 {
     const td_signature *signature = &e->op->signature;
     int inputs = td_input_count(signature);
     td_args args = {.op = e->op, .inputs = inputs, .site = e->id};
     td_val sources[TD_MAX_ATTRS] = {0};
+    td_term attrs[TD_MAX_ATTRS] = {0};
+    td_expr shorter;
+    for (int i = inputs; i < e->count; i++)
+        attrs[i - inputs] = e->args[i];
+    settle_dtype(signature->attrs, attrs, &shorter);
     if (signature->variadic)
         args.inputs = e->args[0]->count;
     args.in = td_values_of(s, signature->variadic ? e->args[0]->args : e->args, args.inputs);
     for (int i = 0; i < e->count - inputs && !td_broken(s->b); i++) {
-        sources[i] = td_read_attr(s, &signature->attrs[i], e->args[inputs + i], &args.attr[i]);
+        sources[i] = td_read_attr(s, &signature->attrs[i], attrs[i], &args.attr[i]);
         td_error_prefix(s->b->cx, "%s: %s: ", signature->name, signature->attrs[i].name);
         if (s->program->is_single_op)
-            td_blame_slot(s->b->cx, signature, inputs + i, e->args[inputs + i]);
+            td_blame_slot(s->b->cx, signature, inputs + i, attrs[i]);
     }
     td_val y = s->program->is_single_op ? apply_single(s->b, e, args) : td_apply(s->b, args);
     advise_on_extremes(s->b->cx, e);
@@ -138,6 +161,8 @@ static td_val build_node(td_specialiser *s, td_term e, const td_val *inputs)
         return apply_foreign(s, e);
     case TD_EXPR_INDEX:
         return td_subscript(s, e);
+    case TD_EXPR_REPLACE:
+        return td_replace(s, e);
     case TD_EXPR_GRAD:
         return td_gradient(s, e);
     default:

@@ -39,9 +39,10 @@ td_val td_read_attr(td_specialiser *s, const td_attr_spec *spec, td_term e, td_a
 /* A list of literals as a constant. */
 td_val td_plain_list(td_builder *b, td_term list);
 
-/* The value of an expression that is no node, of an INDEX, and of a GRAD. */
+/* The value of an expression that is no node, of an INDEX, a REPLACE and a GRAD. */
 td_val td_literal_value(td_specialiser *s, td_term e);
 td_val td_subscript(td_specialiser *s, td_term e);
+td_val td_replace(td_specialiser *s, td_term e);
 td_val td_gradient(td_specialiser *s, td_term e);
 /* `x`, checked and converted as `d` says, unless that is NULL. */
 td_val td_conform(td_specialiser *s, td_val x, const td_declaration *d, int scope);

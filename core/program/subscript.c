@@ -1,4 +1,4 @@
-/* Brackets: a slice, and then a take if one item is a tensor. */
+/* Brackets, read and assigned to: a slice, and then a take if one item is a tensor. */
 #include "core/ops/apply.h"
 #include "core/ops/index.h"
 #include "core/program/specialise.h"
@@ -46,26 +46,99 @@ static int axes_before(const td_index *index, int end, int rank)
     return axes;
 }
 
-td_val td_subscript(td_specialiser *s, td_term e)
+/* What a pair of brackets picks from `x`. */
+typedef struct selection {
+    td_val x;
+    td_index index;
+    td_val view;   /* x[index] */
+    td_val tensor; /* optional; it indexes `axis` of the view */
+    int axis;
+} selection;
+
+/* `args` are a value and the items between its brackets. */
+static void read_selection(td_specialiser *s, const td_term *args, int count, selection *out)
 {
-    td_val x = td_value_of(s, e->args[0]), in[2] = {x, NULL};
-    td_index index = {0};
+    *out = (selection){.x = td_value_of(s, args[0])};
     int tensor_at = 0;
-    for (int i = 1; i < e->count && !td_broken(s->b); i++) {
-        td_index_item *item = td_index_append(s->b->cx, &index);
-        td_val tensor = item ? read_item(s, e->args[i], item) : NULL;
-        if (tensor && in[1])
+    for (int i = 1; i < count && !td_broken(s->b); i++) {
+        td_index_item *item = td_index_append(s->b->cx, &out->index);
+        td_val tensor = item ? read_item(s, args[i], item) : NULL;
+        if (tensor && out->tensor)
             td_reject(s->b, TD_UNSUPPORTED,
                       "brackets take one tensor index; for pairs of indices use take_along_axis, "
                       "and for a mask use where");
         if (tensor) {
-            in[1] = tensor;
+            out->tensor = tensor;
             tensor_at = i - 1;
         }
     }
-    in[0] = td_apply(s->b, (td_args){&td_op_slice, in, 1, .attr = {{.index = &index}}});
-    if (!in[1])
-        return in[0];
-    td_attr axis = td_int_attr(axes_before(&index, tensor_at, td_rank(x)));
-    return td_apply(s->b, (td_args){&td_op_take, in, 2, .attr = {axis}});
+    out->axis = axes_before(&out->index, tensor_at, td_rank(out->x));
+    out->view =
+        td_apply(s->b, (td_args){&td_op_slice, &out->x, 1, .attr = {{.index = &out->index}}});
+}
+
+static td_val selected(td_builder *b, const selection *from)
+{
+    td_val in[] = {from->view, from->tensor};
+    return in[1] ? td_apply(b, (td_args){&td_op_take, in, 2, .attr = {td_int_attr(from->axis)}})
+                 : in[0];
+}
+
+td_val td_subscript(td_specialiser *s, td_term e)
+{
+    selection part;
+    read_selection(s, e->args, e->count, &part);
+    return selected(s->b, &part);
+}
+
+/* ---- x[i] = value ---- */
+
+td_term td_draft_replace(td_draft *d, td_term part, td_term value)
+{
+    td_term *args = td_alloc_zeroed(d->cx, (size_t)part->count + 1, sizeof(td_term));
+    if (!args)
+        return &d->failed;
+    for (int i = 0; i <= part->count; i++)
+        args[i] = i < part->count ? part->args[i] : value;
+    td_term whole =
+        td_draft_add(d, (td_expr){TD_EXPR_REPLACE, .count = part->count + 1, .args = args});
+    td_free(args);
+    return whole;
+}
+
+static td_val set_slice(td_builder *b, td_val x, td_val value, const td_index *index)
+{
+    return td_apply(
+        b, (td_args){&td_op_set_slice, (td_val[]){x, value}, 2, .attr = {{.index = index}}});
+}
+
+/* The view, with `value` at the position that the tensor gives. */
+static td_val set_position(td_builder *b, const selection *part, td_val value)
+{
+    if (part->tensor->dtype == TD_BOOL)
+        return td_reject(b, TD_UNSUPPORTED,
+                         "a mask cannot be assigned to; write x = where(mask, value, x)");
+    if (td_rank(part->tensor))
+        return td_reject(b, TD_UNSUPPORTED,
+                         "a tensor of indices cannot be assigned to; to add, write x = "
+                         "index_add(x, indices, values), in which repeated indices add up");
+    td_val line = set_slice(b, selected(b, part), value, &(td_index){0});
+    if (td_broken(b))
+        return &b->poison;
+    int64_t size = td_dim(part->view, part->axis);
+    td_val here = td_eq(b, td_iota(b, size, part->axis, td_rank(part->view)),
+                        td_require_indices(b, part->tensor, size));
+    td_val y = td_where(b, here, td_insert_axes(b, line, td_axis_bit(part->axis)), part->view);
+    y->untyped = line->untyped;
+    return y;
+}
+
+td_val td_replace(td_specialiser *s, td_term e)
+{
+    selection part;
+    read_selection(s, e->args, e->count - 1, &part);
+    td_val value = td_value_of(s, e->args[e->count - 1]);
+    if (part.tensor)
+        value = set_position(s->b, &part, value);
+    return set_slice(s->b, part.x, value, &part.index);
 }

@@ -1,7 +1,8 @@
-"""NumPy's habits in programs: properties, shapes without brackets, unpacking and +=."""
+"""NumPy's habits in programs: properties, shapes without brackets, unpacking and assigning."""
 
 import numpy as np
 import pytest
+from harness import Daemon
 from numpy.testing import assert_array_equal
 
 X = np.arange(24.0).reshape(2, 3, 4)
@@ -31,6 +32,13 @@ def attempt(api, program, **keys):
         "a, b = x; a, b = b, a + b; out = a * b",
         "out = 3 * x; out += 1; out *= x - 2; out -= x; out **= 2; out //= 7; out %= 5; out /= 2",
         "x += 1; out = x <= 3",
+        "x[0] = 1; x[1, ::-2, 1:] = [7, 8, 9]; x[..., -1] = x[..., 0] * 2; out = x",
+        "x[1] += x[0]; x[:, None, 1] **= 2; x[:, 1:] -= x[:, :-1]; x[:0] = 5; out = x",
+        "out = zeros(3); out[len(x)] = 4; out[0] += 1",
+        "i = x[0, 0].argmin() - 1; x[i] *= 2; x[0, i, 1:] = [5, 6, 7]; x[..., i] = 3; out = x",
+        "out = x[0, 0, 1] == 1",
+        "out = zeros(x.shape, x.dtype) + (x > 3).astype(x.T.dtype)",
+        "kind = (x > 3).dtype; out = zeros(2, kind)",
     ],
 )
 def test_a_program_means_what_it_means_in_python(api, program):
@@ -50,7 +58,50 @@ def test_integers_make_one_list_where_they_can_mean_nothing_else(api):
     assert api.run("sum(x, 0, 1)", x=X).shape == (1, 3, 4)
     api.put("/v1/graphs/blank", "zeros(3, kind)").ok()
     assert api.run('call("blank", kind="int8")').dtype == np.int8
-    attempt(api, "zeros(3, d)", inputs={"d": 2}).fails(422, "bad_attribute", "in one list")
+    assert api.run('call("blank", kind=2)').shape == api.run("zeros(3, d)", d=2).shape == (3, 2)
+    assert_array_equal(
+        api.run("ones(3, 2, n.dtype)", n=np.int8(1)), np.ones((3, 2), "int8"), strict=True
+    )
+    assert api.run("zeros(3, x.size)", x=X).shape == (3, 24)
+    attempt(api, "zeros([3], d)", inputs={"d": 2}).fails(422, "bad_attribute", "in one list")
+
+
+def test_assigning_to_a_part_changes_only_that_name(api):
+    api.store("x", np.float32([1, 2, 3]))
+    got = api.call("grad", "y = x; x[i] *= 5; x[0] = 0; sum(x + y)", inputs={"i": 1}, wrt=["x"])
+    assert_array_equal(got["grads/x"], np.float32([1, 6, 2]), strict=True)
+    assert api.load("x").tolist() == [1, 2, 3]
+    assert api.run("y = zeros(2); y[i] = x[0]", i=1).dtype == np.float32
+    assert api.run("y = zeros(2); y[i] = 1; y * x[0]", i=1).dtype == np.float32
+    attempt(api, "x[i] = 0", inputs={"i": 3}).fails(422, "index_out_of_range", "program:1:")
+    attempt(api, "x[1:] = x").fails(422, "shape_mismatch", "program:1:7")
+
+
+def test_the_advice_on_where_gives_numpys_result(api):
+    mask = X[0] % 3 > 0
+    for op, more in ("sum", {}), ("mean", {}), ("max", {"initial": 0}), ("all", {}):
+        error = attempt(api, f"{op}(x, where=mask)").json()["error"]
+        got = api.run(error["message"].partition("; write ")[2], x=X, mask=mask)
+        assert got == getattr(np, op)(X, where=mask, **more)
+
+
+def test_a_comparison_with_a_negative_is_not_called_an_arrow(api):
+    for program in "mu < -2", "mu<2-1", "where(mu<-2, 0, 1)":
+        assert "assign" not in attempt(api, program).json()["error"]["message"]
+
+
+def test_a_stored_graph_keeps_its_properties_through_a_restart(start, tmp_path):
+    program = "n, d = x.shape; y = zeros(n, x.dtype); y[0] = x.T.size * x[0, 0]; y"
+    with Daemon("--data-dir", str(tmp_path)) as daemon, daemon.client() as api:
+        api.put("/v1/graphs/g", program).ok()
+        before = api.get("/v1/graphs/g").json()
+    with start("--data-dir", str(tmp_path)).client() as api:
+        assert api.get("/v1/graphs/g").json() == before and before["free"] == ["x"]
+        api.put("/v1/graphs/copy", before).ok()
+        assert b"_ with [0] = _" in api.get("/v1/graphs/copy?format=dot").body
+        for name in "g", "copy":
+            got = api.run(f'call("{name}")', x=np.ones((2, 3), "int8"))
+            assert_array_equal(got, np.int8([6, 0]), strict=True)
 
 
 def test_a_name_that_looks_like_a_property_wins_if_it_has_a_tensor(api):
@@ -102,6 +153,9 @@ def test_mistakes_have_their_cause_and_place(api):
         ("a, pi = x", 400, "syntax_error", "literal", "program:1:4"),
         ("a, b += x", 400, "syntax_error"),
         ("len(sum(x))", 422, "shape_mismatch", "scalar"),
+        ("x.dtype", 422, "bad_dtype", "only an attribute"),
+        ("x[0 = 1", 400, "syntax_error"),
+        ("x[] = 1", 400, "syntax_error", "program:1:3"),
         ("sum(x).real", 400, "syntax_error", ".shape"),
     ):
         attempt(api, f"{program}; ", inputs={"x": X} if "x" in program else {}).fails(

@@ -347,8 +347,10 @@ def test_a_habit_from_python_is_shown_what_to_write(api):
         ("import numpy", "syntax_error", "no modules"),
         ("for i in x: i", "syntax_error", "no loops"),
         ("y = x if x else 0", "syntax_error", "where("),
-        ("x[0] = 1", "syntax_error", "set_slice"),
-        ("x[0] += 1", "syntax_error", "index_add"),
+        ("x[0][1] = 1", "syntax_error", "only a name or name[...]"),
+        ("x.T += 1", "syntax_error", "only a name or name[...]"),
+        ("x = [1, 2]; x[[0]] += 1", "unsupported", "index_add"),
+        ("x = [1, 2]; x[x > 1] = 0", "unsupported", "where(mask, value, x)"),
         ("x, 2 * x", "syntax_error", "outputs"),
         ("np.sum(1)", "unknown_name", "no modules"),
         ("percentile(1, 5)", "unknown_op", "quantile(x, p / 100)"),
@@ -358,10 +360,12 @@ def test_a_habit_from_python_is_shown_what_to_write(api):
         ("// note", "syntax_error", "starts with #"),
         ("2x", "syntax_error", "needs its *"),
         ("a <- 2; a", "syntax_error", "not name <- "),
+        ("mu<-2*y", "unknown_name", "to assign, write a = b"),
+        ("y = 1; mu <- y + 1", "unknown_name", "to assign, write a = b"),
         ("max(0, [1, 2] * 1)", "bad_attribute", "maximum(a, b)"),
         ("min(1, 0.5)", "bad_attribute", "minimum(a, b)"),
         ("[1][:, newaxis]", "unknown_name", "write None"),
-        ("cast(1, x.dtype)", "unknown_name", "in quotes"),
+        ("cast(1, x.dtype)", "unknown_name", '"x" to take the dtype of'),
         ("np.pi", "unknown_name", "no modules"),
         ("cast(1, float32)", "unknown_name", "in quotes"),
     ):
@@ -372,7 +376,7 @@ def test_a_habit_from_python_is_shown_what_to_write(api):
 
 def test_a_wrong_argument_is_shown_the_right_ones(api):
     for program, words in {
-        "round(1.5, 1)": "too many arguments for (x) program",
+        "floor(1.5, 1)": "too many arguments for (x) program",
         "np.exp(np.sin(1))": 'there are no modules, so leave out "np.": sin: too many',
         "reshape([1, 2], [2], 1)": "(x; shape); a shape, axes or tensors go in one list",
         "eye(2).transpose(0, 1)": "swapaxes(x, 0, 1)",

@@ -72,6 +72,7 @@ static void every_verb_fails_cleanly(void **state)
     static const char text[] = "h = call('layer', x=reshape(x, [n, -1])[:, ::-1])\n"
                                "s = [sum(h[i]), 2 * pi]\n"
                                "r, c = h.shape; s *= W.size / zeros(r, c).size\n"
+                               "s[argmax(s)] += ones(1, 1, h.dtype)[0, 0]; s[:1] = round(s[1], 2)\n"
                                "out = sum(s * s) + sum(grad(h, x))";
     td_ctx *cx = *state;
     uint64_t seed = 0;
