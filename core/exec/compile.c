@@ -78,15 +78,13 @@ static void take_matrices_from_copies(compiler *c)
     for (size_t i = 0; i < c->blocks.count && !td_broken(b); i++) {
         const td_block *block = &c->blocks.items[i];
         const td_result_type *type = &c->matrices.items[i];
+        const td_val *first = copies + (size_t)block->first * lines.count + block->source;
         int axis = sweep->rows ? 0 : td_rank(lines.items[block->source]);
         for (int64_t k = 0; k < block->count; k++)
-            parts[k] =
-                td_insert_axes(b, copies[(size_t)(block->first + k) * lines.count + block->source],
-                               td_axis_bit(axis));
-        td_val matrix =
-            block->count ? td_reshape(b, td_concat(b, parts, (int)block->count, axis), &type->shape)
-                         : td_full(b, type->dtype, &type->shape, 0);
-        (void)TD_PUSH(b->cx, &c->results, matrix);
+            parts[k] = td_insert_axes(b, first[(size_t)k * lines.count], td_axis_bit(axis));
+        td_val all = block->count ? td_concat(b, parts, (int)block->count, axis)
+                                  : td_full(b, type->dtype, &type->shape, 0);
+        (void)TD_PUSH(b->cx, &c->results, td_reshape(b, all, &type->shape));
     }
     c->lines.count = c->blocks.count = 0;
 }

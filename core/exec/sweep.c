@@ -43,14 +43,15 @@ int64_t td_sweep_batch(td_builder *b, td_val number, td_vals lines, int64_t leng
 }
 
 /* A curve's few parameters each reach a small part of its formula, and a known basis vector drops
- * the rest. But products do better on a batch. */
+ * the rest. But products do better on a batch, and all the copies' values may be alive at once. */
 bool td_sweep_unrolls(td_builder *b, td_val number, td_vals lines, int64_t length)
 {
     if (length > MOST_UNROLLED)
         return false;
     td_batch_survey survey = td_survey_batch(b, lines, number);
     return !survey.shared_factor && survey.widest >= UNROLLED_BYTES && survey.rank < TD_MAX_RANK &&
-           survey.nodes * (size_t)length <= MOST_UNROLLED_NODES;
+           survey.nodes * (size_t)length <= MOST_UNROLLED_NODES &&
+           td_size_mul(survey.stored, (size_t)length) <= SPARE_BYTES;
 }
 
 /* ---- Splitting. A value's `partner` is its twin in the linear plan. ---- */

@@ -5,6 +5,7 @@
 #include "core/passes/batch.h"
 
 #include "core/base/arith.h"
+#include "core/graph/loop_op.h"
 #include "core/ops/formula.h"
 #include "core/tensor/iter.h"
 
@@ -43,6 +44,9 @@ static void survey_node(td_batch_survey *survey, const td_node *node)
     survey->repeated += !op->batch && !goes_by_shapes(node);
     for (int i = 0; i < node->inputs; i++) {
         survey->rank = (int)td_max(survey->rank, td_rank(node->in[i]));
+        const td_op *maker = node->in[i]->node->op;
+        if (node->in[i]->partner && !maker->view && !(maker->kernel && td_is_loop_node(node)))
+            survey->stored = td_size_add(survey->stored, td_bytes(node->in[i]));
         if (op == &td_op_matmul && !node->in[i]->partner)
             survey->shared_factor = larger(survey->shared_factor, td_bytes(node->in[i]));
     }

@@ -9,6 +9,7 @@
 /* Of the values that depend on the input, before batching. */
 typedef struct td_batch_survey {
     size_t widest, total; /* the bytes of the largest, and of all */
+    size_t stored;        /* the bytes of those that are read outside the loop that makes them */
     size_t shared_factor; /* the bytes of the largest matrix that multiplies one and is not one */
     size_t repeated;      /* nodes that have no rule, and so are made once for each member */
     size_t nodes;

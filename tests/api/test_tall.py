@@ -32,3 +32,11 @@ def test_narrow_parts_are_joined(api, rng, dtype):
             "/v1/run", {"program": f"concat([{parts}], {axis})", "store": {"outputs/out": "y"}}
         ).ok()
         assert_array_equal(api.load("y"), np.concatenate(eval(parts), axis))
+
+
+def test_a_hessian_of_few_parameters_does_not_hold_every_column_at_once(api, rng):
+    t, p = rng.uniform(size=400_000), rng.uniform(size=20)
+    api.store("t", t)
+    program = "z = sin(t * sum(p * p)); z = z * z[::-1]; sum(sin(z * z[::-1]))"
+    profile = api.profile("hessian", program, inputs={"p": p}, wrt=["p"])
+    assert profile["peak_bytes"] < len(p) * t.nbytes
