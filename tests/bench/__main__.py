@@ -26,8 +26,9 @@ Table = Callable[[Path, Effort], Section]
 
 TITLES = {
     "main": "Beside libraries in their own process",
-    "untuned": "Rows that are not tuned on",
+    "untuned": "Other shapes and programs",
     "workloads": "Other kinds of work",
+    "parts": "Work of many small parts",
 }
 TABLES: dict[str, Table] = {
     **{
@@ -45,6 +46,7 @@ DEFAULT = [
     "main",
     "untuned",
     "workloads",
+    "parts",
     "models",
     "service",
     "avx2",

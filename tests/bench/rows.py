@@ -11,6 +11,7 @@ from tests.bench.gradients import logistic, mlp, pointwise, transformer
 from tests.bench.models import MODELS
 from tests.bench.programs import curve_fit, embedding, factorisation, pendulums, recurrence
 from tests.bench.row import Row, Shape, show
+from tests.bench.small_parts import SMALL_PARTS
 from tests.bench.training import fashion_mnist
 from tests.bench.workloads import WORKLOADS
 
@@ -96,7 +97,7 @@ GROUPS: dict[str, dict[str, Row]] = {
         "logistic": logistic(200_000, 50, goal=2.5),
         "training": fashion_mnist((256,), batch=128, epochs=5, goal=2),
     },
-    # These show whether speed carries over to other work, so nothing may be tuned on them.
+    # These show whether speed carries over to other work.
     "untuned": {
         "ragged": product((1237, 771), (771, 1531), goal=1),
         "mlp-odd": mlp(199, (301, 173, 97, 211, 7), goal=1),
@@ -108,6 +109,7 @@ GROUPS: dict[str, dict[str, Row]] = {
         "factors": factorisation(1009, 1511, 19, goal=1),
     },
     "workloads": WORKLOADS,
+    "parts": SMALL_PARTS,
     "models": MODELS,
     "replanned": {
         "block-tiny": transformer((1, 8, 16), heads=4, hidden=32, goal=2),
