@@ -81,6 +81,7 @@ def counts(samples: int, features: int) -> Row:
         dtype="float64",
         wrt=("w", "s"),
         labels={"y": 20},
+        tolerance=1e-10,  # torch.compile's sum is off by more than the usual one
     )
 
 
@@ -96,6 +97,7 @@ def tiny_systems(count: int, side: int) -> Row:
         torch=solve,
         jax=lambda jax, *values: solve(jax.numpy, *values),
         dtype="float64",
+        tolerance=1e-12,
     )
 
 
