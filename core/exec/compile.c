@@ -7,9 +7,12 @@
 #include "core/exec/place.h"
 #include "core/ops/formula.h"
 #include "core/passes/batch.h"
-#include "core/passes/combs.h"
+#include "core/passes/hubs.h"
 #include "core/passes/products.h"
 #include "core/passes/simplify.h"
+
+/* Of matrices with hubs, which take their memory twice. */
+#define MOST_DOUBLED_BYTES (64 << 20)
 
 static void record_types(compiler *c)
 {
@@ -47,7 +50,7 @@ static void simplify_all(compiler *c)
 }
 
 /* Where one batch holds the whole basis, the matrices are plain results, and there is no sweep. */
-static void take_matrices_from_lines(compiler *c, td_combs combs)
+static void take_matrices_from_lines(compiler *c, td_combs combs, const td_hubs *hubs)
 {
     td_builder *b = c->b;
     bool rows = c->compiled->sweep.rows;
@@ -55,7 +58,9 @@ static void take_matrices_from_lines(compiler *c, td_combs combs)
         const td_block *block = &c->blocks.items[i];
         td_val part = c->lines.items[block->source];
         if (combs.count) {
-            part = td_uncomb(b, part, combs.teeth[block->source], block->first, block->count, rows);
+            td_val rest = td_through_hubs(b, hubs, block->source, block->first, block->count, rows);
+            part = td_uncomb(b, part, combs.teeth[block->source], rest, block->first, block->count,
+                             rows);
         } else {
             part = td_slice_axis(b, part, 0, block->first, block->count);
             part = rows ? part : td_first_axis_last(b, part);
@@ -74,7 +79,8 @@ static void take_matrices_from_copies(compiler *c)
     td_val *copies = TD_SCRATCH(b, td_val, (size_t)sweep->length * lines.count);
     td_val *parts = TD_SCRATCH(b, td_val, (size_t)sweep->length);
     for (int64_t k = 0; k < sweep->length && !td_broken(b); k++)
-        td_copy_graph(b, lines, c->number, td_integer(b, k), copies + (size_t)k * lines.count);
+        td_copy_graph(b, lines, (td_vals){&c->number, 1}, (td_val[]){td_integer(b, k)},
+                      copies + (size_t)k * lines.count);
     for (size_t i = 0; i < c->blocks.count && !td_broken(b); i++) {
         const td_block *block = &c->blocks.items[i];
         const td_result_type *type = &c->matrices.items[i];
@@ -89,6 +95,16 @@ static void take_matrices_from_copies(compiler *c)
     c->lines.count = c->blocks.count = 0;
 }
 
+static size_t matrices_bytes(const compiler *c)
+{
+    size_t bytes = 0;
+    for (const td_result_type *type = c->matrices.items;
+         type < c->matrices.items + c->matrices.count; type++)
+        bytes =
+            td_size_add(bytes, (size_t)td_shape_count(&type->shape) * td_dtype_size(type->dtype));
+    return bytes;
+}
+
 static void batch_lines(compiler *c)
 {
     td_builder *b = c->b;
@@ -98,6 +114,9 @@ static void batch_lines(compiler *c)
     if (b->cx->runtime->no_passes)
         return;
     td_combs combs = td_comb_basis(b, c->number, lines, sweep->length);
+    td_hubs hubs = {0};
+    if (!combs.count && matrices_bytes(c) <= MOST_DOUBLED_BYTES)
+        combs = td_comb_past_hubs(b, c->number, c->lines.items, lines.count, sweep->length, &hubs);
     if (!combs.count && td_sweep_unrolls(b, c->number, lines, sweep->length)) {
         take_matrices_from_copies(c);
         simplify_all(c);
@@ -110,7 +129,7 @@ static void batch_lines(compiler *c)
     td_val numbers = td_add(b, td_iota(b, sweep->batch, 0, 1), whole ? NULL : c->number);
     td_batch_graph(b, c->lines.items, c->lines.count, c->number, numbers);
     if (whole)
-        take_matrices_from_lines(c, combs);
+        take_matrices_from_lines(c, combs, &hubs);
     simplify_all(c);
 }
 
@@ -124,12 +143,7 @@ static void plan_sweep(compiler *c)
     td_sweep_plan(sweep, c->b, c->number, (td_vals){c->inputs, c->q->operand_count},
                   (td_vals){c->lines.items, c->lines.count}, &c->results);
     out->cost = (double)td_ceil_div(sweep->length, sweep->batch) * (sweep->linear.cost + 500);
-    out->peak_bytes = sweep->linear.peak_bytes;
-    for (size_t i = 0; i < c->matrices.count; i++) {
-        const td_result_type *type = &c->matrices.items[i];
-        out->peak_bytes = td_size_add(out->peak_bytes, (size_t)td_shape_count(&type->shape) *
-                                                           td_dtype_size(type->dtype));
-    }
+    out->peak_bytes = td_size_add(sweep->linear.peak_bytes, matrices_bytes(c));
 }
 
 static void make_plans(compiler *c)

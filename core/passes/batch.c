@@ -23,12 +23,13 @@ static bool goes_by_shapes(const td_node *node)
     return node->op->kernel || node->op->fold || (node->op->view && !node->param_size);
 }
 
-static void end_walk(td_order *order, td_val input)
+static void end_walk(td_order *order, td_vals inputs)
 {
     for (size_t at = 0; at < order->count; at++)
         for (int i = 0; i < order->items[at]->outputs; i++)
             order->items[at]->out[i].partner = NULL;
-    input->partner = NULL;
+    for (size_t i = 0; i < inputs.count; i++)
+        inputs.items[i]->partner = NULL;
     td_free(order->items);
 }
 
@@ -71,7 +72,7 @@ td_batch_survey td_survey_batch(td_builder *b, td_vals roots, td_val input)
         survey.rank = (int)td_max(survey.rank, td_rank(roots.items[i]));
         survey.widest = larger(survey.widest, td_bytes(roots.items[i]));
     }
-    end_walk(&order, input);
+    end_walk(&order, (td_vals){&input, 1});
     return survey;
 }
 
@@ -178,7 +179,7 @@ void td_batch_graph(td_builder *b, td_val *roots, size_t count, td_val input, td
     }
     for (size_t i = 0; i < count && !td_broken(b); i++)
         roots[i] = batched(b, roots[i], size, false);
-    end_walk(&order, input);
+    end_walk(&order, (td_vals){&input, 1});
 }
 
 static td_val partner_or_self(td_val x)
@@ -186,13 +187,14 @@ static td_val partner_or_self(td_val x)
     return x->partner ? x->partner : x;
 }
 
-void td_copy_graph(td_builder *b, td_vals roots, td_val input, td_val value, td_val *results)
+void td_copy_graph(td_builder *b, td_vals roots, td_vals old, const td_val *values, td_val *results)
 {
     td_order order = td_walk(b, roots, NULL, NULL);
-    input->partner = value;
+    for (size_t i = 0; i < old.count; i++)
+        old.items[i]->partner = values[i];
     for (size_t at = 0; at < order.count && td_pace(b); at++) {
         const td_node *node = order.items[at];
-        if (!varies(node))
+        if (node->out->partner || !varies(node))
             continue;
         td_val in[TD_MAX_OPERANDS];
         for (int i = 0; i < node->inputs; i++)
@@ -203,5 +205,5 @@ void td_copy_graph(td_builder *b, td_vals roots, td_val input, td_val value, td_
     }
     for (size_t i = 0; i < roots.count; i++)
         results[i] = partner_or_self(roots.items[i]);
-    end_walk(&order, input);
+    end_walk(&order, old);
 }

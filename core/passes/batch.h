@@ -22,7 +22,9 @@ td_batch_survey td_survey_batch(td_builder *b, td_vals roots, td_val input);
  * along that of `several`. */
 void td_batch_graph(td_builder *b, td_val *roots, size_t count, td_val input, td_val several);
 
-/* The roots of a simplified graph again, with `value` in place of `input`. */
-void td_copy_graph(td_builder *b, td_vals roots, td_val input, td_val value, td_val *results);
+/* The roots of a simplified graph again, with values[i] in place of old[i], which is the only
+ * result of its node. */
+void td_copy_graph(td_builder *b, td_vals roots, td_vals old, const td_val *values,
+                   td_val *results);
 
 #endif

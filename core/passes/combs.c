@@ -41,8 +41,7 @@ td_val td_basis_part(td_builder *b, td_val number, td_val like, int64_t first)
     return td_reshape(b, td_cast(b, hit, like->dtype), like->shape);
 }
 
-/* The `first` of the basis part whose comparison this is, or -1 for any other node. */
-static int64_t first_of_part(const td_node *node, td_val number)
+int64_t td_first_of_part(const td_node *node, td_val number)
 {
     if (node->op != &td_op_eq)
         return -1;
@@ -59,7 +58,7 @@ static void make_combs(td_builder *b, const td_order *order, td_val number, int6
 {
     for (size_t at = 0; at < order->count && td_pace(b); at++) {
         td_node *node = order->items[at];
-        int64_t first = first_of_part(node, number);
+        int64_t first = td_first_of_part(node, number);
         if (first < 0)
             continue;
         td_val places = td_add(b, node->in[0], td_integer(b, first));
@@ -216,7 +215,7 @@ static reach *of_move(tracer *t, const td_node *node)
 static reach *of_node(tracer *t, const td_node *node)
 {
     const td_op *op = node->op;
-    int64_t first = first_of_part(node, t->number);
+    int64_t first = td_first_of_part(node, t->number);
     if (first >= 0)
         return of_basis(t, first, td_count(node->out), 1);
     if (node == t->number->node)
@@ -334,8 +333,8 @@ td_combs td_comb_basis(td_builder *b, td_val number, td_vals lines, int64_t leng
 
 /* ---- The matrix ---- */
 
-td_val td_uncomb(td_builder *b, td_val combed, td_val teeth, int64_t first, int64_t count,
-                 bool rows)
+td_val td_uncomb(td_builder *b, td_val combed, td_val teeth, td_val rest, int64_t first,
+                 int64_t count, bool rows)
 {
     int64_t combs = td_dim(combed, 0), size = td_count(combed) / combs;
     td_val values = td_reshape(b, combed, &(td_shape){2, {combs, size}}), zero = td_integer(b, 0);
@@ -345,7 +344,7 @@ td_val td_uncomb(td_builder *b, td_val combed, td_val teeth, int64_t first, int6
     values = td_where(b, inside, values, td_scalar(b, 0));
     place = td_where(b, inside, place, zero);
     td_shape shape = {2, {rows ? count : size, rows ? size : count}};
-    td_val zeros = td_full(b, combed->dtype, &shape, 0);
-    return rows ? td_scatter_add(b, zeros, place, values, 0)
-                : td_scatter_add(b, zeros, td_transposed(b, place), td_transposed(b, values), 1);
+    rest = rest ? td_cast(b, rest, combed->dtype) : td_full(b, combed->dtype, &shape, 0);
+    return rows ? td_scatter_add(b, rest, place, values, 0)
+                : td_scatter_add(b, rest, td_transposed(b, place), td_transposed(b, values), 1);
 }

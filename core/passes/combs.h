@@ -10,6 +10,8 @@
 
 /* The part of basis vector `number` that falls on `like`, whose first element is number `first`. */
 td_val td_basis_part(td_builder *b, td_val number, td_val like, int64_t first);
+/* The `first` of the part whose comparison this is, or -1 for any other node. */
+int64_t td_first_of_part(const td_node *node, td_val number);
 
 typedef struct td_combs {
     int64_t count; /* 0 if they are not worth using */
@@ -21,8 +23,8 @@ typedef struct td_combs {
 td_combs td_comb_basis(td_builder *b, td_val number, td_vals lines, int64_t length);
 
 /* From a line for each comb, the matrix of the lines for the `count` vectors from `first`. Those
- * are its `rows`, or else its columns. */
-td_val td_uncomb(td_builder *b, td_val combed, td_val teeth, int64_t first, int64_t count,
-                 bool rows);
+ * are its `rows`, or else its columns. It is added to `rest`, unless that is NULL. */
+td_val td_uncomb(td_builder *b, td_val combed, td_val teeth, td_val rest, int64_t first,
+                 int64_t count, bool rows);
 
 #endif

@@ -40,9 +40,24 @@ static const example examples[] = {
     {TD_JACOBIAN, "sin(x) + sum(expand_dims(x, 1)[:, :0], 1)", {1, {30}}, .sparse = true},
     {TD_JACOBIAN, "x * y", {1, {24}}, {1, {24}}, true},
     {TD_JACOBIAN, "sum(sin(x), axis=1)", {2, {17, 300}}, .sparse = true},
-    {TD_HESSIAN, "sum(sin(x * y))", {1, {300}}, {1, {1}}, false},
-    {TD_HESSIAN, "sum(x * x) ** 2", {1, {300}}, .sparse = false},
+    {TD_HESSIAN, "sum(sin(x * y))", {2, {30, 1}}, {1, {9}}, false},
+    {TD_HESSIAN, "sum(x * x) ** 2", {1, {50}}, .sparse = false},
     {TD_JACOBIAN, "cumsum(sin(x))", {1, {300}}, .sparse = false},
+};
+
+/* Dense only by way of a few numbers. */
+static const example with_hubs[] = {
+    {TD_HESSIAN, "mean(x * x) ** 2 + " ROSENBROCK, {1, {70}}, .sparse = true},
+    {TD_HESSIAN, "sum(sin(x * y))", {1, {300}}, {1, {1}}, true},
+    {TD_HESSIAN, "mean((x - y[0]) ** 2 * exp(y[1])) + y[0] * y[1]", {2, {9, 11}}, {1, {2}}, true},
+    {TD_HESSIAN, "mean(sin(x - mean(cos(x * mean(x)))))", {1, {90}}, .sparse = true},
+    {TD_HESSIAN, "sum(sin(x * x[3]))", {1, {90}}, .sparse = true},
+    {TD_HESSIAN, "sum(sin(mean(x * x, 0))) + sum(y ** 3)", {2, {40, 3}}, {1, {0}}, true},
+    {TD_JACOBIAN, "x / norm(x)", {1, {90}}, .sparse = true},
+    {TD_JACOBIAN, "(x - mean(x))[1:] * x[:-1] / max(x)", {1, {90}}, .sparse = true},
+    {TD_JACOBIAN, "concat([sin(x) * y[0], x * sum(y), [mean(x)]])", {1, {90}}, {1, {3}}, true},
+    {TD_JACOBIAN, "stack([sin(x[:, 0] + x @ y), x[:, 1], x[:, 0]])", {2, {40, 2}}, {1, {2}}, true},
+    {TD_JACOBIAN, "cumsum(x / norm(x))", {1, {90}}, .sparse = false},
 };
 
 static bool scatters(td_ctx *cx, const example *e, const bindings *given)
@@ -87,6 +102,10 @@ static void combs_give_what_sweeps_do(void **state)
     td_ctx *plain = context_new((td_options){.workers = 2, .no_passes = true});
     for (size_t i = 0; i < TD_COUNT_OF(examples); i++)
         check(*state, plain, &examples[i], TD_FLOAT64);
+    for (size_t i = 0; i < TD_COUNT_OF(with_hubs); i++)
+        check(*state, plain, &with_hubs[i], TD_FLOAT64);
+    check(*state, plain, with_hubs, TD_FLOAT32);
+    check(*state, plain, with_hubs, TD_FLOAT16);
     check(*state, plain, examples, TD_FLOAT32);
     check(*state, plain, examples, TD_FLOAT16);
     context_free(plain);
