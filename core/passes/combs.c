@@ -131,23 +131,28 @@ static reach *of_basis(tracer *t, int64_t first, int64_t count, int32_t each)
     return out;
 }
 
-static reach *of_pointwise(tracer *t, const td_node *node)
+/* Element by element. */
+static reach *merged(tracer *t, reach *const *in, int inputs, int64_t count)
 {
-    reach *in[TD_MAX_OPERANDS], parts[TD_MAX_OPERANDS];
-    int inputs = 0;
-    for (int i = 0; i < node->inputs; i++)
-        if (reaches_of(t, node->in[i]))
-            in[inputs++] = reaches_of(t, node->in[i]);
     if (inputs == 1)
         return in[0];
-    int64_t count = td_count(node->out);
-    reach *out = new_reaches(t, count);
+    reach parts[TD_MAX_OPERANDS], *out = new_reaches(t, count);
     for (int64_t at = 0; out && at < count && goes_on(t); at++) {
         for (int i = 0; i < inputs; i++)
             parts[i] = in[i][at];
         out[at] = union_of(t, parts, inputs, 1);
     }
     return out;
+}
+
+static reach *of_pointwise(tracer *t, const td_node *node)
+{
+    reach *in[TD_MAX_OPERANDS];
+    int inputs = 0;
+    for (int i = 0; i < node->inputs; i++)
+        if (reaches_of(t, node->in[i]))
+            in[inputs++] = reaches_of(t, node->in[i]);
+    return merged(t, in, inputs, td_count(node->out));
 }
 
 /* Gives `shape` another `size` on `axis`, where each element depends on all that were there. */
@@ -177,11 +182,19 @@ static reach *of_fold(tracer *t, const td_node *node)
     return out;
 }
 
+/* Both factors may vary: a sum of products that has been joined has a tangent in each. */
 static reach *of_product(tracer *t, const td_node *node)
 {
-    int side = reaches_of(t, node->in[1]) != NULL, axis = td_rank(node->out) - 1 - side;
-    td_shape shape = *node->in[side]->shape;
-    return mixed_along(t, reaches_of(t, node->in[side]), &shape, axis, td_dim(node->out, axis));
+    reach *sides[2];
+    int count = 0;
+    for (int side = 0; side < 2; side++) {
+        int axis = td_rank(node->out) - 1 - side;
+        td_shape shape = *node->in[side]->shape;
+        const reach *in = reaches_of(t, node->in[side]);
+        if (in && !(sides[count++] = mixed_along(t, in, &shape, axis, td_dim(node->out, axis))))
+            return NULL;
+    }
+    return merged(t, sides, count, td_count(node->out));
 }
 
 static td_view view_of(const tracer *t, td_val x)

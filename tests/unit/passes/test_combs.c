@@ -42,6 +42,7 @@ static const example examples[] = {
     {TD_JACOBIAN, "sum(sin(x), axis=1)", {2, {17, 300}}, .sparse = true},
     {TD_HESSIAN, "sum(sin(x * y))", {2, {30, 1}}, {1, {9}}, false},
     {TD_HESSIAN, "sum(x * x) ** 2", {1, {50}}, .sparse = false},
+    {TD_JACOBIAN, "x @ y.T + sin(x) @ cos(y).T", {2, {20, 2}}, {2, {20, 2}}, false},
     {TD_JACOBIAN, "cumsum(sin(x))", {1, {300}}, .sparse = false},
 };
 
