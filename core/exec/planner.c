@@ -18,6 +18,8 @@ void td_add_to_name(td_step_name *name, const char *separator, const char *part)
 pending td_fold_rows(planner *p, const td_fold *folds, int count, td_operand *rows,
                      const td_operand *results)
 {
+    if (td_broken(p->b)) /* and so the operands may have lost their shapes */
+        return (pending){0};
     td_loop loop = {.inputs = count, .folds = count};
     td_view views[2 * TD_MAX_FOLDS];
     td_operand operands[2 * TD_MAX_FOLDS];

@@ -116,6 +116,40 @@ static void batches_joins_and_copies_fail_cleanly(void **state)
     bindings_free(&inputs);
 }
 
+/* Each has a `step` that shows that it takes the way in question. */
+static void plans_for_tall_data_fail_cleanly(void **state)
+{
+    static const struct {
+        td_verb verb;
+        const char *text, *step;
+    } programs[] = {
+        {TD_GRAD, "z = t @ p; sum(z * z) + sum(t[:, 0] * z)", "matmul | "},
+        {TD_JACOBIAN, "p[0] * exp(p[1] * t[:1100, 0])", "concat"},
+        {TD_HESSIAN, "sum(sin(sum(p * p) * t[:1100, 0]))", "concat"},
+        {TD_GRAD, "mean(sin(t[:3001] @ t[:11].T)) + p[0]", "matmul+"},
+        {TD_HESSIAN, "sum(lstsq(t[:14000] * p, t[:14000, 0]) ** 2)", "qr"},
+        {TD_HESSIAN, "a = diag(p + 3 + t[0]); det(a) + sum(solve(cholesky(a), p))", "lu"},
+    };
+    td_ctx *cx = *state;
+    uint64_t seed = 0;
+    bindings inputs = {0};
+    bind_tensor(&inputs, random_tensor(cx, &seed, TD_FLOAT64, &(td_shape){2, {110000, 4}}, -1, 1),
+                "t");
+    bind_tensor(&inputs, random_tensor(cx, &seed, TD_FLOAT64, &(td_shape){1, {4}}, -1, 1), "p");
+    td_named named[] = {{"t", bound(&inputs, "t")}, {"p", bound(&inputs, "p")}};
+    for (size_t i = 0; i < TD_COUNT_OF(programs); i++) {
+        td_call call = {programs[i].verb,
+                        td_program_parse(cx, programs[i].text),
+                        {named, 2},
+                        .wrt = {&named[1].name, 1},
+                        .profile = true};
+        assert_true(has_step(cx, &call, programs[i].step));
+        td_program_unref(call.program);
+        fail_in_turn(cx, call, programs[i].text, &inputs, 1);
+    }
+    bindings_free(&inputs);
+}
+
 /* ---- Every op ---- */
 
 /* A node is four or five allocations, and any of them breaks the builder in the same way. */
@@ -160,6 +194,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CONTEXT_TEST(every_verb_fails_cleanly),
         CONTEXT_TEST(batches_joins_and_copies_fail_cleanly),
+        CONTEXT_TEST(plans_for_tall_data_fail_cleanly),
         CONTEXT_TEST(every_op_and_its_gradient_fail_cleanly),
         cmocka_unit_test(so_do_their_expansions),
     };
