@@ -16,10 +16,21 @@ static size_t loop_workspace(const td_ctx *cx, const td_launch *l)
     return td_loop_workspace(l->params, l->in);
 }
 
+/* Nanoseconds for an element. These three take some or all elements one at a time. */
+static int price_of(td_kernel kernel)
+{
+    bool slow =
+        kernel == TD_KERNEL_ERFINV || kernel == TD_KERNEL_LGAMMA || kernel == TD_KERNEL_POLYGAMMA;
+    return slow ? 30 : 1;
+}
+
 static double loop_cost(const td_launch *l)
 {
     const td_loop *loop = l->params;
-    return (double)td_shape_count(&l->in->shape) * (loop->instructions + loop->folds);
+    int each = loop->folds;
+    for (int i = 0; i < loop->instructions; i++)
+        each += price_of(loop->code[i].formula.first);
+    return (double)td_shape_count(&l->in->shape) * each;
 }
 
 static bool loop_cut(const td_launch *l, int64_t rows, td_row_cut *cuts)

@@ -19,6 +19,32 @@ def test_a_regression_reads_its_data_in_one_step_and_stores_no_column(api, rng):
     assert profile["peak_bytes"] < z.nbytes / 10
 
 
+def test_a_slow_function_is_cut_into_more_pieces(api, rng):
+    """Short requests and deadlines wait for a piece, and each piece leaves a row of the sum."""
+    api.store("x", rng.uniform(size=(4_000_000, 2)).astype("float32"))
+
+    def count_pieces(function):
+        return api.profile("run", f"{function}(x @ [0.3, 0.4]) @ x")["steps"][0]["shape"][0]
+
+    assert count_pieces("erfinv") > 1.5 * count_pieces("sin")
+
+
+def test_training_takes_large_batches_in_bands(api, rng):
+    x, y, w = rng.normal(size=(100_003, 12)), rng.normal(size=100_003), np.zeros(12)
+    for name, value in {"x": x, "y": y, "w": w}.items():
+        api.store(name, value)
+    body = {"program": "mean((x @ w - y) ** 2)", "wrt": ["w"], "profile": True}
+    descent = {"optimizer": {"name": "sgd", "lr": 0.1}, "epochs": 2}
+    descent["batch"] = {"size": 55_000, "over": ["x", "y"]}
+    steps = api.post("/v1/train", body | descent).ok().json()["profile"]["steps"]
+    assert steps[0]["op"].count("matmul") == 2
+    for rows in [slice(0, 55_000), slice(55_000, None)] * 2:
+        w = w - 0.1 * 2 * (x[rows] @ w - y[rows]) @ x[rows] / len(x[rows])
+    assert_allclose(api.load("w"), w, atol=1e-14)
+    api.post("/v1/train", body | {"optimizer": "lbfgs"}).ok()
+    assert_allclose(api.load("w"), np.linalg.lstsq(x, y, rcond=None)[0], atol=1e-6)
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "int64"])
 def test_narrow_parts_are_joined(api, rng, dtype):
     x = rng.integers(100, size=(20_011, 2, 3)).astype(dtype)
