@@ -22,7 +22,7 @@ typedef struct table {
     struct {
         td_plane plane;
         int64_t cols;
-    } parts[TD_MAX_OPERANDS];
+    } parts[TD_MAX_OPERANDS]; /* those that are not empty */
 } table;
 
 /* False if the rows are long, or a part's are not evenly spaced. */
@@ -34,17 +34,22 @@ static bool table_init(table *t, const td_view *out, const td_view *parts, int c
     for (int outer = 0; outer < axis; outer++)
         t->rows *= out->shape.dims[outer];
     t->cols = td_shape_count(&out->shape) / t->rows;
+    if (t->cols * t->size > SHORT_ROW)
+        return false;
     t->tile_rows = TILE_BYTES / (t->cols * t->size);
-    for (t->count = 0; t->count < count && t->cols * t->size <= SHORT_ROW; t->count++) {
-        td_view part = parts[t->count];
+    t->count = 0;
+    for (int i = 0; i < count; i++) {
+        td_view part = parts[i];
         int64_t cols = td_shape_count(&part.shape) / t->rows;
-        if (cols && !td_view_reshape(&part, &(td_shape){2, {t->rows, cols}}))
+        if (!cols)
+            continue;
+        if (!td_view_reshape(&part, &(td_shape){2, {t->rows, cols}}))
             return false;
         t->parts[t->count].plane =
             (td_plane){part.data, part.strides[0] * t->size, part.strides[1] * t->size};
-        t->parts[t->count].cols = cols;
+        t->parts[t->count++].cols = cols;
     }
-    return t->count == count;
+    return true;
 }
 
 static void join_rows(void *arg, int64_t piece, void *scratch)
