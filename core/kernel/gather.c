@@ -22,13 +22,20 @@ enum {
     MOST_PREFETCHED = 512 /* bytes of a row */
 };
 
+/* Runs that follow each other along the second axis, so that one seek finds them all. */
+typedef struct stack {
+    char *at[OPERANDS];
+    int64_t runs, count; /* of elements in each */
+    int64_t rows_left;   /* on that axis, from the first run on */
+} stack;
+
 typedef struct job {
     td_iter iter;
     char *base[OPERANDS];
     int64_t pitch; /* the table's bytes per index */
     td_dtype dtype;
     int64_t size, run_length, runs_per_row, runs, runs_per_piece;
-    void (*visit)(const struct job *j, char *const *at, int64_t count);
+    void (*visit)(const struct job *j, const stack *s);
 
     /* Scatter: the stretch of the axis that this pass covers, and the strides along it. */
     int64_t first, last, along[OPERANDS];
@@ -61,6 +68,16 @@ static char *entry(const job *j, char *table, const char *index)
     return table + *(const int64_t *)index * j->pitch;
 }
 
+static char *start_of(const job *j, const stack *s, int operand, int64_t run)
+{
+    return s->at[operand] + run * j->iter.strides[1][operand];
+}
+
+static char *row_of(const job *j, const stack *s, int64_t run)
+{
+    return entry(j, start_of(j, s, TABLE, run), start_of(j, s, INDICES, run));
+}
+
 /* The CPU cannot guess which row comes next, though it follows a long one once that has begun. */
 static void prefetch_row(const job *j, const char *row, int64_t count)
 {
@@ -73,21 +90,18 @@ static void run_piece(void *arg, int64_t piece, void *scratch)
     const job *j = arg;
     (void)scratch;
     int64_t end = td_min((piece + 1) * j->runs_per_piece, j->runs);
-    for (int64_t run = piece * j->runs_per_piece; run < end; run++) {
+    int64_t height = j->iter.rank > 1 ? j->iter.dims[1] : 1;
+    stack s;
+    for (int64_t run = piece * j->runs_per_piece; run < end; run += s.runs) {
         int64_t row = run / j->runs_per_row, start = run % j->runs_per_row * j->run_length;
         int64_t offsets[OPERANDS];
-        char *at[OPERANDS];
         td_iter_seek(&j->iter, 1, row, offsets);
         for (int i = 0; i < OPERANDS; i++)
-            at[i] = j->base[i] + offsets[i] + start * j->iter.strides[0][i];
-        int64_t count = td_min(j->run_length, j->iter.dims[0] - start);
-        const int64_t *next = j->iter.strides[1];
-        if (j->iter.rank > 1 && is_row(j) && row % j->iter.dims[1] + ROWS_AHEAD < j->iter.dims[1])
-            prefetch_row(j,
-                         entry(j, at[TABLE] + ROWS_AHEAD * next[TABLE],
-                               at[INDICES] + ROWS_AHEAD * next[INDICES]),
-                         count);
-        j->visit(j, at, count);
+            s.at[i] = j->base[i] + offsets[i] + start * j->iter.strides[0][i];
+        s.count = td_min(j->run_length, j->iter.dims[0] - start);
+        s.rows_left = height - row % height;
+        s.runs = j->runs_per_row == 1 ? td_min(s.rows_left, end - run) : 1;
+        j->visit(j, &s);
     }
 }
 
@@ -101,24 +115,40 @@ static bool run_job(td_ctx *cx, job *j, int64_t depth)
     return td_parallel(cx, td_ceil_div(j->runs, j->runs_per_piece), run_piece, j);
 }
 
-static inline void gather_elements(const job *j, char *const *at, int64_t count, size_t size)
+static void gather_rows(const job *j, const stack *s)
 {
-    const int64_t *step = j->iter.strides[0];
-    for (int64_t i = 0; i < count; i++)
-        memcpy(at[DATA] + i * step[DATA],
-               entry(j, at[TABLE] + i * step[TABLE], at[INDICES] + i * step[INDICES]), size);
+    for (int64_t run = 0; run < s->runs; run++) {
+        if (run + ROWS_AHEAD < s->rows_left)
+            prefetch_row(j, row_of(j, s, run + ROWS_AHEAD), s->count);
+        memcpy(start_of(j, s, DATA, run), row_of(j, s, run), (size_t)(s->count * j->size));
+    }
 }
 
-static void gather_visit(const job *j, char *const *at, int64_t count)
+/* What is read more than once is in locals, as a copy of bytes could change anything else. */
+static inline void gather_elements(const job *j, const stack *s, size_t size)
+{
+    const int64_t *strides = j->iter.strides[0], count = s->count, pitch = j->pitch;
+    const int64_t step[OPERANDS] = {strides[0], strides[1], strides[2]};
+    for (int64_t run = 0; run < s->runs; run++) {
+        char *to = start_of(j, s, DATA, run);
+        const char *table = start_of(j, s, TABLE, run), *indices = start_of(j, s, INDICES, run);
+        for (int64_t i = 0; i < count; i++) {
+            int64_t index = *(const int64_t *)(indices + i * step[INDICES]);
+            memcpy(to + i * step[DATA], table + i * step[TABLE] + index * pitch, size);
+        }
+    }
+}
+
+static void gather_visit(const job *j, const stack *s)
 {
     if (is_row(j))
-        memcpy(at[DATA], entry(j, at[TABLE], at[INDICES]), (size_t)(count * j->size));
+        gather_rows(j, s);
     else if (j->size == 4) /* a constant size makes each copy one move */
-        gather_elements(j, at, count, 4);
+        gather_elements(j, s, 4);
     else if (j->size == 8)
-        gather_elements(j, at, count, 8);
+        gather_elements(j, s, 8);
     else
-        gather_elements(j, at, count, (size_t)j->size);
+        gather_elements(j, s, (size_t)j->size);
 }
 
 bool td_gather_run(td_ctx *cx, const td_view *out, const td_view *table, const td_view *indices,
@@ -146,7 +176,7 @@ static void add_elements(const job *j, char *table, const char *indices, const c
 }
 
 /* The inner loop runs along the axis itself if there is no other. */
-static void scatter_visit(const job *j, char *const *at, int64_t count)
+static void scatter_run(const job *j, char *const *at, int64_t count)
 {
     const char *values = at[DATA] + j->first * j->along[DATA];
     const char *indices = at[INDICES] + j->first * j->along[INDICES];
@@ -165,6 +195,18 @@ static void scatter_visit(const job *j, char *const *at, int64_t count)
         if (j->first + k + ROWS_AHEAD < j->last)
             prefetch_row(j, entry(j, at[TABLE], index + ROWS_AHEAD * j->along[INDICES]), count);
         j->add((size_t)count, row, row, from, NULL);
+    }
+}
+
+static void scatter_visit(const job *j, const stack *s)
+{
+    for (int64_t run = 0; run < s->runs; run++) {
+        char *at[OPERANDS];
+        for (int i = 0; i < OPERANDS; i++)
+            at[i] = start_of(j, s, i, run);
+        if (is_row(j) && run + ROWS_AHEAD < s->rows_left)
+            prefetch_row(j, row_of(j, s, run + ROWS_AHEAD), s->count);
+        scatter_run(j, at, s->count);
     }
 }
 
