@@ -6,14 +6,17 @@
 #include <string.h>
 
 #include "core/kernel/box.h"
+#include "core/kernel/copy.h"
 #include "core/kernel/linalg_blocks.h"
 #include "core/tensor/iter.h"
 
 enum {
-    LEAF = 16,           /* columns that are factorised without a product */
-    CALL_WORK = 400,     /* of a kernel's call, however small its block */
-    ELEMENT_WORK = 40,   /* of all that is done for an element outside products */
-    EXCHANGE_COLUMNS = 8 /* in a task */
+    LEAF = 16,            /* columns that are factorised without a product */
+    CALL_WORK = 400,      /* of a kernel's call, however small its block */
+    ELEMENT_WORK = 40,    /* of all that is done for an element outside products */
+    EXCHANGE_COLUMNS = 8, /* in a task */
+    SERIES = 128,         /* matrices in a task, if each takes a lane */
+    LANE_WORK = 10        /* for an element of such a matrix */
 };
 
 static int64_t rows_of(const td_view *x)
@@ -64,6 +67,30 @@ static quarters quarters_of(const td_site *site, const td_submatrix *a)
         td_part_of(site, a, half, 0, lower, half), td_part_of(site, a, half, half, lower, right)};
 }
 
+/* ---- Tiny matrices, which go to a kernel in series along the innermost axis of their batch ----
+ */
+
+static bool fits_lane(int64_t rows, int64_t cols)
+{
+    return rows > 0 && td_max(rows, cols) <= TD_MOST_IN_LANE;
+}
+
+/* `work` is that of one matrix. */
+static bool each_series(td_ctx *cx, td_dtype dtype, const td_iter *batch, double work,
+                        td_site_fn *task, const void *arg)
+{
+    int64_t length = batch->dims[0];
+    return td_each_matrix(cx, dtype, td_ceil_div(length, SERIES) * td_iter_count(batch, 1),
+                          work * (double)td_min(length, SERIES), task, arg);
+}
+
+static td_range members_of(const td_iter *batch, int64_t series)
+{
+    int64_t length = batch->dims[0], cuts = td_ceil_div(length, SERIES);
+    int64_t start = series % cuts * SERIES;
+    return (td_range){series / cuts * length + start, td_min(SERIES, length - start)};
+}
+
 /* ---- Triangular systems ---- */
 
 typedef struct systems {
@@ -72,19 +99,34 @@ typedef struct systems {
     td_iter batch; /* of those three */
 } systems;
 
-static void substitute_task(const td_site *site, const void *arg, int64_t index)
+static td_system_series systems_at(const systems *s, td_range members)
 {
-    const systems *s = arg;
+    const int64_t *steps = s->batch.strides[0];
     int64_t offsets[3] = {0};
-    td_iter_seek(&s->batch, 0, index, offsets);
+    td_iter_seek(&s->batch, 0, members.start, offsets);
     td_triangle t = {block_at(s->t, offsets[1]),
                      s->pivots ? block_at(s->pivots, offsets[2]) : (td_submatrix){0}, s->lower};
-    td_submatrix x = block_at(s->x, offsets[0]);
-    td_substitute(site, &t, &x);
+    return (td_system_series){
+        t, block_at(s->x, offsets[0]), members.count, steps[1], steps[2], steps[0]};
+}
+
+static void substitute_task(const td_site *site, const void *arg, int64_t index)
+{
+    td_system_series one = systems_at(arg, (td_range){index, 1});
+    td_substitute(site, &one.t, &one.x);
+}
+
+static void substitute_series_task(const td_site *site, const void *arg, int64_t index)
+{
+    const systems *s = arg;
+    td_system_series series = systems_at(s, members_of(&s->batch, index));
+    site->kernels->substitute_in_lanes(&series);
 }
 
 double td_substitute_work(int64_t n, int64_t k)
 {
+    if (fits_lane(n, k))
+        return LANE_WORK * (double)n * ((double)n / 2 + (double)(k + 1));
     return CALL_WORK + (double)n * ((double)n / 2 * (double)(k + 8) + ELEMENT_WORK * (double)k);
 }
 
@@ -94,8 +136,10 @@ bool td_substitute_run(td_ctx *cx, const td_view *x, const td_view *t, const td_
     systems s = {.x = x, .t = t, .pivots = pivots, .lower = lower};
     td_iter_init(&s.batch, (td_view[]){*x, *t, pivots ? *pivots : *t}, 3,
                  (td_axes)3 << (t->shape.rank - 2));
-    return td_each_matrix(cx, x->dtype, count_matrices(x),
-                          td_substitute_work(rows_of(x), cols_of(x)), substitute_task, &s);
+    double work = td_substitute_work(rows_of(x), cols_of(x));
+    if (fits_lane(rows_of(x), cols_of(x)))
+        return each_series(cx, x->dtype, &s.batch, work, substitute_series_task, &s);
+    return td_each_matrix(cx, x->dtype, count_matrices(x), work, substitute_task, &s);
 }
 
 /* ---- Cholesky ---- */
@@ -241,26 +285,60 @@ static int order_rows(int64_t *order, int64_t *swaps, int64_t n)
     return sign;
 }
 
+typedef struct lu_job {
+    const td_view *from, *columns, *orders, *signs;
+    td_iter batch; /* of `columns` and `from` */
+} lu_job;
+
+static int64_t *order_of(const lu_job *j, int64_t index)
+{
+    return (int64_t *)j->orders->data + 2 * rows_of(j->columns) * index;
+}
+
 static void lu_task(const td_site *site, const void *arg, int64_t index)
 {
-    const td_view *const *views = arg;
-    td_submatrix a = td_turned(member(site, views[0], index));
-    int64_t *order = (int64_t *)views[1]->data + 2 * a.rows * index, *swaps = order + a.rows;
+    const lu_job *j = arg;
+    td_submatrix a = td_turned(member(site, j->columns, index));
+    int64_t *order = order_of(j, index), *swaps = order + a.rows;
     eliminate(site, &a, swaps);
     if (!td_site_failed(site))
-        td_store_real(site->dtype, member(site, views[2], index).data,
+        td_store_real(site->dtype, member(site, j->signs, index).data,
                       order_rows(order, swaps, a.rows));
+}
+
+static void lu_series_task(const td_site *site, const void *arg, int64_t index)
+{
+    const lu_job *j = arg;
+    td_range members = members_of(&j->batch, index);
+    int64_t offsets[2] = {0};
+    td_iter_seek(&j->batch, 0, members.start, offsets);
+    site->kernels->lu_in_lanes(&(td_lu_series){.from = block_at(j->from, offsets[1]),
+                                               .count = members.count,
+                                               .from_step = j->batch.strides[0][1],
+                                               .columns = j->columns->data + offsets[0],
+                                               .signs = member(site, j->signs, members.start).data,
+                                               .orders = order_of(j, members.start)});
 }
 
 double td_lu_work(int64_t n)
 {
+    if (fits_lane(n, n))
+        return (double)(2 * LANE_WORK * n * (n + 1));
     return CALL_WORK + (double)n * (double)n * ((double)n / 3 + 2 * ELEMENT_WORK);
 }
 
-bool td_lu_run(td_ctx *cx, const td_view *columns, const td_view *orders, const td_view *signs)
+bool td_lu_run(td_ctx *cx, const td_view *columns, const td_view *orders, const td_view *signs,
+               const td_view *from)
 {
-    return td_each_matrix(cx, columns->dtype, count_matrices(columns), td_lu_work(rows_of(columns)),
-                          lu_task, (const td_view *[]){columns, orders, signs});
+    lu_job j = {.from = from, .columns = columns, .orders = orders, .signs = signs};
+    int64_t n = rows_of(from);
+    if (fits_lane(n, n)) {
+        td_iter_init(&j.batch, (td_view[]){*columns, *from}, 2,
+                     (td_axes)3 << (from->shape.rank - 2));
+        return each_series(cx, from->dtype, &j.batch, td_lu_work(n), lu_series_task, &j);
+    }
+    return (columns->data == from->data || td_copy(cx, columns, from)) &&
+           td_each_matrix(cx, from->dtype, count_matrices(from), td_lu_work(n), lu_task, &j);
 }
 
 /* ---- QR ----

@@ -22,10 +22,12 @@ bool td_cholesky_back_run(td_ctx *cx, const td_view *g, const td_view *l);
 
 /* The next two keep each column dense, so they take and give the transposes of their matrices. */
 
-/* A[order] = L @ U, by partial pivoting. `columns` [..., n, n] goes from A to U with L below its
+/* A[order] = L @ U, by partial pivoting. `columns` [..., n, n] becomes U with L below its
  * diagonal, where L's own is ones. `orders` [..., 2, n] is int64: the order, and its inverse.
- * `signs` [..., 1, 1] is 1 for an even order and -1 for an odd one. */
-bool td_lu_run(td_ctx *cx, const td_view *columns, const td_view *orders, const td_view *signs);
+ * `signs` [..., 1, 1] is 1 for an even order and -1 for an odd one. A is in `from`, which is
+ * `columns` itself, or lies apart from it with any strides. */
+bool td_lu_run(td_ctx *cx, const td_view *columns, const td_view *orders, const td_view *signs,
+               const td_view *from);
 
 /* A = Q @ R, by Householder's reflections, for A [m, n] with 0 < n <= m. `columns` [..., n + k, m]
  * goes from A and then B to the reflections and then Q.T @ B. `r` is [..., n, n], and `spare`

@@ -9,7 +9,7 @@
 
 static bool lu_run(td_ctx *cx, const td_launch *l)
 {
-    return td_load_first(cx, l) && td_lu_run(cx, &l->out[0], &l->out[1], &l->out[2]);
+    return td_lu_run(cx, &l->out[0], &l->out[1], &l->out[2], l->in);
 }
 
 static double lu_cost(const td_launch *l)

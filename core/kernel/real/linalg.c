@@ -3,7 +3,7 @@
 
 #include "core/base/arith.h"
 #include "core/kernel/linalg_kernels.h"
-#include "core/kernel/simd/simd.h"
+#include "core/kernel/simd/bits.h"
 
 enum {
     LINE = 64 / sizeof(real),
@@ -171,11 +171,11 @@ TD_INLINE void subtract_multiple(real *restrict y, const real *restrict x, real 
         y[i] -= by * x[i];
 }
 
-TD_INLINE void eliminate_columns(real *a, int64_t rows, int64_t cols, int64_t stride,
-                                 int64_t *swaps)
+static void eliminate(const td_submatrix *a, int64_t *swaps)
 {
+    const int64_t rows = a->rows, cols = a->cols, stride = a->col_stride;
     for (int64_t j = 0; j < cols; j++) {
-        real *row = a + j, *column = row + j * stride;
+        real *row = (real *)a->data + j, *column = row + j * stride;
         int64_t below = rows - j - 1, distance = swaps[j] = first_largest(column, below + 1);
         for (int64_t k = 0; k < cols; k++)
             swap(row + k * stride, distance);
@@ -186,21 +186,6 @@ TD_INLINE void eliminate_columns(real *a, int64_t rows, int64_t cols, int64_t st
         for (int64_t k = j + 1; k < cols; k++)
             subtract_multiple(row + k * stride + 1, column + 1, row[k * stride], below);
     }
-}
-
-/* The matrices of geometry are so small that setting up each loop would outweigh its work. */
-static void eliminate(const td_submatrix *a, int64_t *swaps)
-{
-    real *data = (real *)a->data;
-    int64_t side = a->rows == a->cols && a->rows == a->col_stride ? a->rows : 0;
-    if (side == 2)
-        eliminate_columns(data, 2, 2, 2, swaps);
-    else if (side == 3)
-        eliminate_columns(data, 3, 3, 3, swaps);
-    else if (side == 4)
-        eliminate_columns(data, 4, 4, 4, swaps);
-    else
-        eliminate_columns(data, a->rows, a->cols, a->col_stride, swaps);
 }
 
 /* The CPU cannot guess where swaps will land, so if they reach most lines, those are fetched. */
@@ -216,6 +201,153 @@ static void exchange(const td_submatrix *a, const int64_t *swaps, int64_t count)
     }
 }
 
+/* ---- A matrix to each lane ----
+ *
+ * Tiny matrices have no rows worth a vector, and their pivots defeat the branch predictor. These
+ * do the arithmetic of the loops above, in the same order, on TD_LANES matrices at once. */
+
+/* Where each lane's matrix is, in bytes from the start of a series. Spare lanes repeat the last
+ * one. */
+typedef struct places {
+    int64_t of[TD_LANES];
+} places;
+
+TD_INLINE places places_of(int64_t first, int64_t count, int64_t step)
+{
+    places p;
+    TD_UNROLL
+    for (int lane = 0; lane < TD_LANES; lane++)
+        p.of[lane] = td_min(first + lane, count - 1) * step;
+    return p;
+}
+
+TD_INLINE td_vec load_across(const real *first, const places *p)
+{
+    td_vec v = {0};
+    TD_UNROLL
+    for (int lane = 0; lane < TD_LANES; lane++)
+        v[lane] = *(const real *)((const char *)first + p->of[lane]);
+    return v;
+}
+
+TD_INLINE void store_across(real *first, const places *p, td_vec v)
+{
+    TD_UNROLL
+    for (int lane = 0; lane < TD_LANES; lane++)
+        *(real *)((char *)first + p->of[lane]) = v[lane];
+}
+
+/* Row by row, so that the divisions of one column overlap those of the next. */
+static void substitute_in_lanes(const td_system_series *s)
+{
+    const forward f = forward_of(&s->t, &s->x);
+    const int64_t cols = s->x.cols;
+    for (int64_t at = 0; at < s->count; at += TD_LANES) {
+        const places squares = places_of(at, s->count, s->square_step);
+        const places pivots = places_of(at, s->count, s->pivots_step);
+        const places xs = places_of(at, s->count, s->x_step);
+        td_vec factors[TD_MOST_IN_LANE], negated[TD_MOST_IN_LANE][TD_MOST_IN_LANE];
+        for (int64_t i = 0; i < f.rows; i++) {
+            td_vec pivot =
+                f.pivots ? load_across(f.pivots + i * f.pivot_step, &pivots) : (td_vec){0};
+            for (int64_t j = 0; j < i; j++)
+                factors[j] = load_across(f.t + i * f.t_row + j * f.t_col, &squares);
+            for (int64_t col = 0; col < cols; col++) {
+                real *x = f.x + i * f.x_row + col;
+                td_vec sum = load_across(x, &xs);
+                for (int64_t j = 0; j < i; j++)
+                    sum = td_vec_fma(factors[j], negated[col][j], sum);
+                td_vec solved = f.pivots ? sum / pivot : sum;
+                negated[col][i] = -solved;
+                store_across(x, &xs, solved);
+            }
+        }
+    }
+}
+
+/* Brings the first largest of column j, from row j down, to that row. `a` has n + 1 columns.
+ * Returns the lanes in which it moved. */
+TD_INLINE td_mask raise_pivots(td_vec *a, int n, int j)
+{
+    td_vec most = td_vec_abs(a[j * n + j]), found = {0};
+    for (int i = j + 1; i < n; i++) {
+        td_vec size = td_vec_abs(a[j * n + i]);
+        td_mask larger = (td_mask)size > (td_mask)most; /* as in `magnitude` */
+        found = td_vec_select(larger, td_vec_splat((real)i), found);
+        most = td_vec_select(larger, size, most);
+    }
+    for (int k = 0; k <= n; k++) {
+        td_vec *column = a + k * n, top = column[j], raised = top;
+        for (int i = j + 1; i < n; i++) {
+            raised = td_vec_select(found == (real)i, column[i], raised);
+            column[i] = td_vec_select(found == (real)i, top, column[i]);
+        }
+        column[j] = raised;
+    }
+    return found != 0;
+}
+
+/* Returns the signs. */
+TD_INLINE td_vec eliminate_in_lanes(td_vec *a, int n)
+{
+    td_vec sign = td_vec_splat(1);
+    for (int j = 0; j < n - 1; j++) {
+        sign = td_vec_select(raise_pivots(a, n, j), -sign, sign);
+        td_vec *column = a + j * n;
+        td_vec pivot = td_vec_select(column[j] == 0, td_vec_splat(1), column[j]);
+        for (int i = j + 1; i < n; i++) {
+            td_vec multiplier = column[i] /= pivot;
+            for (int k = j + 1; k < n; k++)
+                a[k * n + i] -= a[k * n + j] * multiplier;
+        }
+    }
+    return sign;
+}
+
+/* The rows' numbers go through the exchanges as one more column. */
+TD_INLINE void lu_of_side(const td_lu_series *s, int n)
+{
+    const td_submatrix from = s->from;
+    const int64_t count = s->count;
+    real *columns = s->columns, *signs = s->signs;
+    for (int64_t at = 0; at < count; at += TD_LANES) {
+        const places p = places_of(at, count, n * n * (int64_t)sizeof(real));
+        const places sources = places_of(at, count, s->from_step);
+        const int lanes = (int)td_min(count - at, TD_LANES);
+        td_vec a[(TD_MOST_IN_LANE + 1) * TD_MOST_IN_LANE], *rows = a + n * n;
+        for (int i = 0; i < n; i++) {
+            const real *row = (const real *)from.data + i * from.col_stride;
+            for (int k = 0; k < n; k++)
+                a[k * n + i] = load_across(row + k * from.row_stride, &sources);
+            rows[i] = td_vec_splat((real)i);
+        }
+        td_vec_store_first(signs + at, eliminate_in_lanes(a, n), lanes);
+        for (int i = 0; i < n * n; i++)
+            store_across(columns + i, &p, a[i]);
+        for (int lane = 0; lane < lanes; lane++) {
+            int64_t *order = s->orders + 2 * n * (at + lane), *inverse = order + n;
+            for (int i = 0; i < n; i++) {
+                order[i] = (int64_t)rows[i][lane];
+                inverse[order[i]] = i;
+            }
+        }
+    }
+}
+
+/* The matrices of geometry are so small that setting up each loop would outweigh its work. */
+static void lu_in_lanes(const td_lu_series *s)
+{
+    const int n = (int)s->from.rows;
+    if (n == 2)
+        lu_of_side(s, 2);
+    else if (n == 3)
+        lu_of_side(s, 3);
+    else if (n == 4)
+        lu_of_side(s, 4);
+    else
+        lu_of_side(s, n);
+}
+
 const td_linalg_kernels TD_VARIANT(td_linalg_kernels) = {
     .negate = negate,
     .substitute = substitute,
@@ -223,4 +355,6 @@ const td_linalg_kernels TD_VARIANT(td_linalg_kernels) = {
     .cholesky_back = cholesky_back,
     .eliminate = eliminate,
     .exchange = exchange,
+    .substitute_in_lanes = substitute_in_lanes,
+    .lu_in_lanes = lu_in_lanes,
 };

@@ -3,11 +3,13 @@
 #include <string.h>
 
 #include "core/kernel/linalg.h"
+#include "core/kernel/linalg_kernels.h"
 #include "tests/unit/kernel/operands.h"
 
-/* Either side of a leaf, a substituted block, a tile and a strip's rows; and one of several tiles.
- * Two matrices of the last size are done in turn, and two of the others side by side. */
-static const int64_t sides[] = {1, 2, 3, 4, 5, 16, 17, 33, 64, 65, 130, 257, 500};
+/* Either side of a lane's limit, a leaf, a substituted block, a tile and a strip's rows; and one of
+ * several tiles. Two matrices of the last size are done in turn, and two of the others side by
+ * side. */
+static const int64_t sides[] = {1, 2, 3, 4, 5, 8, 9, 16, 17, 33, 64, 65, 130, 257, 500};
 
 enum {
     BATCH = 2,
@@ -181,9 +183,10 @@ static void check_order(const td_view *orders, const td_view *signs, int64_t mem
 static void check_lu(trial *t)
 {
     int64_t n = t->n;
-    td_view *a = drawn(t, n, n), *lu = copy_of(t, a), *again = copy_of(t, a);
+    td_view *a = drawn(t, n, n), *lu = drawn(t, n, n), *again = copy_of(t, a);
     td_view *orders = result(t, TD_INT64, 2, n), *signs = result(t, t->dtype, 1, 1);
-    assert_true(td_lu_run(t->alone, again, orders, signs) && td_lu_run(t->cx, lu, orders, signs));
+    assert_true(td_lu_run(t->alone, again, orders, signs, again));
+    assert_true(td_lu_run(t->cx, lu, orders, signs, a));
     expect_same_bits(lu, again);
     for (int64_t member = 0; member < BATCH; member++)
         check_order(orders, signs, member, n);
@@ -229,6 +232,146 @@ static void reflections_keep_inner_products(void **state)
     for_each_trial(*state, check_qr);
 }
 
+/* ---- Batches of matrices that each take a lane ---- */
+
+enum {
+    OUTER = 2,
+    INNER = 139, /* more than one task's, and no whole number of vectors */
+    MEMBERS = OUTER * INNER
+};
+
+static void for_each_tiny_side(td_ctx *cx, void (*check)(trial *t))
+{
+    uint64_t seed = 3;
+    trial t = {cx, .o = {.seed = &seed}};
+    FOR_EACH_ISA (cx) {
+        for (int i = 0; i < 2 * (TD_MOST_IN_LANE + 1); i++) {
+            t.dtype = i % 2 ? TD_FLOAT32 : TD_FLOAT64;
+            t.n = 1 + i / 2;
+            check(&t);
+            operands_free(&t.o);
+        }
+    }
+}
+
+static td_shape many(int64_t rows, int64_t cols)
+{
+    return (td_shape){4, {OUTER, INNER, rows, cols}};
+}
+
+static td_view *many_results(trial *t, td_dtype dtype, int64_t rows, int64_t cols)
+{
+    add_result(&t->o, dtype, many(rows, cols));
+    return &t->o.views[t->o.count - 1];
+}
+
+/* In any layout. Some hold a NaN or an infinity, and whole numbers give others ties and zeros. */
+static td_view *awkward_squares(trial *t)
+{
+    int64_t size = t->n * t->n;
+    td_view *a = add_input(&t->o, t->dtype, many(t->n, t->n), -2, 2);
+    for (int64_t member = 0; member < MEMBERS; member++) {
+        for (int64_t i = member * size; member % 3 == 0 && i < (member + 1) * size; i++)
+            set_nth_value(a, i, trunc(nth_value(a, i)));
+        if (member % 7 == 0)
+            set_nth_value(a, member * size + random_integer(t->o.seed, 0, size - 1),
+                          member % 2 ? NAN : -INFINITY);
+    }
+    return a;
+}
+
+static void expect_same_value(double got, double wanted)
+{
+    if (isnan(wanted) ? !isnan(got) : got != wanted || !signbit(got) != !signbit(wanted))
+        fail_msg("%.17g is not %.17g", got, wanted);
+}
+
+static double rounded(const trial *t, double x)
+{
+    return t->dtype == TD_FLOAT32 ? (float)x : x;
+}
+
+static void swap_values(double *x, double *y)
+{
+    double first = *x;
+    *x = *y;
+    *y = first;
+}
+
+/* On columns, of which the last numbers the rows. Returns the sign. */
+static double plain_lu(const trial *t, double *a)
+{
+    double sign = 1;
+    for (int64_t j = 0, n = t->n; j < n; j++) {
+        double *column = a + j * n;
+        int64_t best = j;
+        for (int64_t i = j + 1; i < n; i++)
+            if (!isnan(column[best]) && !(fabs(column[i]) <= fabs(column[best])))
+                best = i;
+        sign = best == j ? sign : -sign;
+        for (int64_t k = 0; k <= n; k++)
+            swap_values(&a[k * n + j], &a[k * n + best]);
+        for (int64_t i = j + 1; i < n; i++) {
+            column[i] = column[j] == 0 ? column[i] : rounded(t, column[i] / column[j]);
+            for (int64_t k = j + 1; k < n; k++)
+                a[k * n + i] = rounded(t, a[k * n + i] - rounded(t, a[k * n + j] * column[i]));
+        }
+    }
+    return sign;
+}
+
+static void check_tiny_lu(trial *t)
+{
+    int64_t n = t->n;
+    td_view *a = awkward_squares(t), *lu = many_results(t, t->dtype, n, n);
+    td_view *orders = many_results(t, TD_INT64, 2, n), *signs = many_results(t, t->dtype, 1, 1);
+    assert_true(td_lu_run(t->cx, lu, orders, signs, a));
+    for (int64_t member = 0; member < MEMBERS; member++) {
+        double plain[(TD_MOST_IN_LANE + 2) * (TD_MOST_IN_LANE + 1)] = {0};
+        for (int64_t i = 0; i < n * n + n; i++)
+            plain[i] = i < n * n ? nth_value(a, member * n * n + i) : (double)(i - n * n);
+        expect_same_value(nth_value(signs, member), plain_lu(t, plain));
+        for (int64_t i = 0; i < n * n; i++)
+            expect_same_value(nth_value(lu, member * n * n + i), plain[i]);
+        const int64_t *order = (const int64_t *)orders->data + 2 * n * member, *inverse = order + n;
+        for (int64_t i = 0; i < n; i++) {
+            assert_int_equal(order[i], (int64_t)plain[n * n + i]);
+            assert_int_equal(inverse[order[i]], i);
+        }
+    }
+}
+
+static void tiny_matrices_get_the_factors_of_a_plain_loop(void **state)
+{
+    for_each_tiny_side(*state, check_tiny_lu);
+}
+
+/* With too many right sides for a lane, each system is solved by itself. */
+static void check_tiny_systems(trial *t)
+{
+    int64_t n = t->n, wide = TD_MOST_IN_LANE + 1;
+    for (int kind = 0; kind < 4; kind++) {
+        int64_t k = random_integer(t->o.seed, 1, TD_MOST_IN_LANE);
+        td_view *a = awkward_squares(t);
+        td_view *pivots = kind < 2 ? NULL : add_input(&t->o, t->dtype, many(n, 1), 1, 2);
+        td_view *x = many_results(t, t->dtype, n, k), *alone = many_results(t, t->dtype, n, wide);
+        for (int64_t i = 0; i < MEMBERS * n * k; i++) {
+            set_nth_value(x, i, random_real(t->o.seed, -1, 1));
+            set_nth_value(alone, i / k * wide + i % k, nth_value(x, i));
+        }
+        assert_true(td_substitute_run(t->cx, x, a, pivots, kind % 2));
+        assert_true(td_substitute_run(t->cx, alone, a, pivots, kind % 2));
+        for (int64_t i = 0; i < MEMBERS * n * k; i++)
+            expect_same_value(nth_value(x, i), nth_value(alone, i / k * wide + i % k));
+        operands_free(&t->o);
+    }
+}
+
+static void tiny_systems_are_solved_as_they_are_alone(void **state)
+{
+    for_each_tiny_side(*state, check_tiny_systems);
+}
+
 static void work_stops_at_a_deadline(void **state)
 {
     uint64_t seed = 2;
@@ -236,7 +379,7 @@ static void work_stops_at_a_deadline(void **state)
     for (int64_t n = 3; n < 1000; n *= 150) {
         td_view *a = drawn(&t, n, n), *r = drawn(&t, n, n), *spare = drawn(&t, n, n);
         t.cx->deadline = 1;
-        assert_false(td_lu_run(t.cx, a, result(&t, TD_INT64, 2, n), result(&t, t.dtype, 1, 1)));
+        assert_false(td_lu_run(t.cx, a, result(&t, TD_INT64, 2, n), result(&t, t.dtype, 1, 1), a));
         assert_error(t.cx, TD_DEADLINE_EXCEEDED, "");
         assert_false(td_cholesky_run(t.cx, a));
         assert_error(t.cx, TD_DEADLINE_EXCEEDED, "");
@@ -255,6 +398,8 @@ int main(void)
         CONTEXT_TEST(cholesky_factors_multiply_to_their_matrices),
         CONTEXT_TEST(lu_factors_multiply_to_their_pivoted_matrices),
         CONTEXT_TEST(reflections_keep_inner_products),
+        CONTEXT_TEST(tiny_matrices_get_the_factors_of_a_plain_loop),
+        CONTEXT_TEST(tiny_systems_are_solved_as_they_are_alone),
         CONTEXT_TEST(work_stops_at_a_deadline),
     };
     return cmocka_run_group_tests_name("linalg", tests, NULL, NULL);
