@@ -29,17 +29,21 @@ static bool is_small(td_val x)
     return td_count(x) <= TD_MOST_HUB_ELEMENTS;
 }
 
-/* Sets varies[] by position. False unless every float that varies comes from the parts alone. */
+/* Sets varies[] by position. False unless every float that varies is linear in the parts. The
+ * factors of joined products are not: each has tangents beside other values. */
 static bool find_parts(cut *c, const td_order *order, td_val number, bool *varies)
 {
     for (size_t at = 0; at < order->count; at++) {
         const td_node *node = order->items[at];
         bool from_index = false;
-        varies[at] = node == number->node;
+        int varying = 0;
         for (int i = 0; i < node->inputs; i++) {
-            varies[at] |= varies[node->in[i]->node->position];
+            varying += varies[node->in[i]->node->position];
             from_index |= varies[node->in[i]->node->position] && !td_is_float(node->in[i]->dtype);
         }
+        varies[at] = varying || node == number->node;
+        if (node->op == &td_op_matmul && varying == 2)
+            return false;
         if (!from_index || !td_is_float(node->out->dtype))
             continue;
         int64_t first = td_first_of_part(node->in[0]->node, number);

@@ -58,6 +58,10 @@ static const example with_hubs[] = {
     {TD_JACOBIAN, "(x - mean(x))[1:] * x[:-1] / max(x)", {1, {90}}, .sparse = true},
     {TD_JACOBIAN, "concat([sin(x) * y[0], x * sum(y), [mean(x)]])", {1, {90}}, {1, {3}}, true},
     {TD_JACOBIAN, "stack([sin(x[:, 0] + x @ y), x[:, 1], x[:, 0]])", {2, {40, 2}}, {1, {2}}, true},
+    {TD_HESSIAN,
+     "x = x[None] / 8; g = x @ x.T; sum(sin(g) + sin(2 * x @ x.T) + g @ g)",
+     {1, {70}},
+     .sparse = false},
     {TD_JACOBIAN, "cumsum(x / norm(x))", {1, {90}}, .sparse = false},
 };
 
