@@ -214,8 +214,9 @@ typedef struct td_names {
 /* Where a call finds stored tensors and graphs. Any function may be NULL. */
 typedef struct td_scope {
     void *self;
-    /* Sets tensors[i] to a new reference or NULL, all as of one instant. A call asks once, once before
-     * that if a name is like `x.shape`, and for a trainer's state; all within its _new function. */
+    /* Sets tensors[i] to a new reference or NULL, all as of one instant. A call asks once for its
+     * inputs. It also asks, before that, whether names like `x.shape` are stored, and afterwards
+     * for a trainer's state. All this is within its _new function. */
     bool (*pin)(td_ctx *cx, void *self, td_names names, td_tensor **tensors);
     /* A new reference to the graph that call("name") means, or NULL if there is none. */
     td_program *(*graph)(void *self, const char *name);
