@@ -104,6 +104,7 @@ static void batches_joins_and_copies_fail_cleanly(void **state)
         {TD_JACOBIAN, "cumsum(concat([x, x[::-1]]))"}, /* in several batches */
         {TD_JACOBIAN, "softmax(x[:3] * sum(x[3:9]))"}, /* an op without a rule for them */
         {TD_HESSIAN, "sum(sum(reshape(x[2:] * x[:-2], [-1, 2]), 1) ** 2)"}, /* by combs */
+        {TD_HESSIAN, "sum(sin(x * x[0])) + mean(x) ** 2"},                  /* and hubs */
         {TD_GRAD, "W = reshape(x, [12, -1])[:, :12]; sum(tanh(tanh(W[0] @ W) @ W) @ W)"},
         {TD_GRAD, "d = expand_dims(tile(x, 2), 1) - x; sum(sin(sum(d * d, 1)))"},
     };
