@@ -1,5 +1,8 @@
 /* Convolution as a product with the patch matrix, which has a row for each tap of each channel and
- * a column for each pixel of the output. Only one block of it exists at a time, in scratch. */
+ * a column for each pixel of the output. Only one block of it exists at a time, in scratch.
+ *
+ * Its rows overlap (see the block below), so a 3 x 3 kernel copies its input three times and not
+ * nine. A signal is an image of one column, so all of its taps share copies. */
 #ifndef TD_KERNEL_CONV_PATCHES_H
 #define TD_KERNEL_CONV_PATCHES_H
 

@@ -1,5 +1,6 @@
 /* The weight's gradient is the patch matrix times the transpose of the output's. It is summed in
- * the workspace by [group, tap, filter], and transposed at the end. */
+ * the workspace by [group, tap, filter], and transposed at the end. Where the filters would fill
+ * half a vector at most, as in a depthwise layer, the sums are dot products along the pixels. */
 #include "core/kernel/conv_weight.h"
 
 #include <string.h>

@@ -10,7 +10,11 @@
  * gets its views with c's last axis as their columns, and all other axes as their rows.
  *
  * A fold's matrix has a row for each band, and is left for the caller to fold. So the order of a
- * sum does not depend on which worker had which band. */
+ * sum does not depend on which worker had which band.
+ *
+ * It does not fit a small product, one with a vector, one whose k is in parts, or one by a BLAS.
+ * Nor may the loop fold along rows, or have an operand that is transposed, or that is broadcast
+ * along only some of the leading axes. */
 bool td_epilogue_fits(const td_ctx *cx, const td_gemm *gemm, const td_loop *loop,
                       const td_view *views, td_view *matrices);
 

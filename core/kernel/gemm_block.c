@@ -1,5 +1,10 @@
 /* The loops around the GEMM's kernels. A block of b stays in L2 while strips of a pass over it,
- * each from L1, so c is written along its rows and a row-major `a` is never copied. */
+ * each from L1, so c is written along its rows and a row-major `a` is never copied.
+ *
+ * Tiles read b in panels. Those are b itself if it is small and has dense rows of whole vectors,
+ * or a packed form that the caller brings, or else a copy of each block in the scratch.
+ *
+ * Bytes are the exception: their tiles read quads, so both operands are always packed. */
 #include "core/kernel/gemm_block.h"
 
 #include <stdlib.h>

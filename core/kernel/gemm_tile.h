@@ -1,4 +1,5 @@
-/* What every kind of GEMM tile shares: how its sums reach c, and a strip function for each size.
+/* What every kind of GEMM tile shares: how its sums reach c, and a strip function for each size,
+ * so that an edge wastes at most part of one vector.
  *
  * The including file defines TILE_ROWS before, then sum_tile, then EACH_TILE(DEFINE_STRIP). */
 #ifndef TD_KERNEL_GEMM_TILE_H

@@ -1,4 +1,5 @@
-/* Maximum and average pooling, and the linear maps that are their derivatives. */
+/* Maximum and average pooling, and the linear maps that are their derivatives. A piece owns a box
+ * of the result in both directions, so overlapping windows need no locks. */
 #ifndef TD_KERNEL_POOLING_H
 #define TD_KERNEL_POOLING_H
 

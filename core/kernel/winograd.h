@@ -1,5 +1,8 @@
 /* Convolution with a 3 x 3 kernel by Winograd's F(2x2, 3x3), which takes 16 multiplications for a
- * tile of 2 x 2 outputs, and not 36. Larger tiles would save more, but lose a digit. */
+ * tile of 2 x 2 outputs, and not 36. Larger tiles would save more, but lose a digit.
+ *
+ * Channels or filters lie along the vectors, so a small image wastes no lanes. No transformed
+ * weights are kept between calls, so those that training has just changed cost no more. */
 #ifndef TD_KERNEL_WINOGRAD_H
 #define TD_KERNEL_WINOGRAD_H
 

@@ -3,7 +3,11 @@
  * Both operands are packed as quads, with their sign bits flipped if td_quads_add reads them as the
  * other type. That adds terms of a alone and of b alone, as td_quads_add itself may. So with f for
  * its sum along k, a . b = f(a, b) - f(a, 0) - f(0, b) + f(0, 0). Packing stores the corrections
- * after each row of a and each column of b, and a tile's sums start from them. */
+ * after each row of a and each column of b, and a tile's sums start from them.
+ *
+ * Without a dot-product instruction, td_quads_add takes Winograd's form. That halves the
+ * multiplications, which only two of Zen 3's four vector pipes can do, but a packed b then takes
+ * two bytes an element. */
 
 /* One table holds all four pairs of dtypes, so its name takes no suffix from the line below. */
 #define TABLE TD_PASTE(td_gemm_bytes_, TD_ISA)
