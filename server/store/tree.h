@@ -1,7 +1,8 @@
 /* A persistent set of items, sorted by name. A reference to a tree is a snapshot: whoever changes
  * a tree copies the few nodes on its way that are shared, so readers need no lock.
  *
- * NULL is the empty tree. Every operation takes logarithmic time. */
+ * NULL is the empty tree. Every operation takes logarithmic time. Each node knows the bytes and
+ * the first expiry below it, so a quota costs nothing to check and a sweep needs no scan. */
 #ifndef SERVER_STORE_TREE_H
 #define SERVER_STORE_TREE_H
 

@@ -19,27 +19,27 @@ LAYERS = (
     "core/exec/",
     "core/train/",
     "core/cuda/",
-    "proto/text/",
-    "proto/body/",
-    "proto/json/",
-    "proto/format/",
+    "proto/text/",  # numbers, Unicode, base64 and paths
+    "proto/body/",  # bytes on their way in and out, gzip, and tensors made of packed bytes
+    "proto/json/",  # the parser, the writer, and tensors in JSON
+    "proto/format/",  # the table of formats, and their readers and writers
     "proto/csv/",
     "proto/onnx/",
-    "proto/native/",
-    "proto/models/",
-    "server/base/",
-    "server/config/",
-    "server/store/",
-    "server/ranks/",
-    "server/request/",
-    "server/jobs/",
-    "server/report/",
-    "server/handlers/",
-    "server/console/",
-    "server/openapi/",
-    "server/router/",
-    "server/http/",
-    "server/",
+    "proto/native/",  # the bodies of the API's requests and replies
+    "proto/models/",  # those of UM-Bridge and Open Inference
+    "server/base/",  # the log, and small helpers
+    "server/config/",  # flags, tokens, allowed origins, the certificate and the fixed limits
+    "server/store/",  # tensors and graphs, in memory and on disk
+    "server/ranks/",  # the other processes of a distributed run
+    "server/request/",  # a request, its commit and its reply, and the scheduler of its steps
+    "server/jobs/",  # replies that outlive their connections
+    "server/report/",  # the metrics, and a request's line in the log
+    "server/handlers/",  # the table of routes, and the steps of each
+    "server/console/",  # what is served at /
+    "server/openapi/",  # what is served at /openapi.json
+    "server/router/",  # who may be served, and by which route
+    "server/http/",  # sockets, TLS, connections and uploads
+    "server/",  # the daemon's start and end
     "client/",
     "tests/",
 )
