@@ -1,5 +1,12 @@
 /* Progress is read from the kernel's counters, which costs a request nothing and sees through TLS
- * and the send buffer alike. */
+ * and the send buffer alike.
+ *
+ * So a download is judged by what the client's kernel acknowledges. With a full receive buffer that
+ * comes in steps, of 64 KiB or more on loopback, where a reader then needs a few KiB/s.
+ *
+ * On a kept-alive connection, the time for headers starts at the first patrol after a request's
+ * first bytes. One case gets the idle limit instead: part of a request line that arrives before the
+ * last reply has left, or within a few milliseconds of that, and nothing after it. */
 #include "server/http/connections.h"
 
 #include <linux/tcp.h>
