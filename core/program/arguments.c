@@ -157,15 +157,22 @@ static bool may_be_dtype(td_term e)
            e->kind == TD_EXPR_CALL;
 }
 
-/* x.transpose(0, 1) swaps two axes in PyTorch, and would silently do nothing here. */
+static bool is_axis_of_matrix(td_term e, int axis)
+{
+    return e->kind == TD_EXPR_INTEGER && (e->integer == axis || e->integer == axis - 2);
+}
+
+/* x.transpose(-2, -1) swaps two axes in PyTorch, and would silently do nothing here. */
 static void check_order(const matcher *m, const td_term *axes, size_t count)
 {
-    if (m->signature == &td_op_transpose.signature && count == 2 &&
-        axes[0]->kind == TD_EXPR_INTEGER && axes[0]->integer == 0 &&
-        axes[1]->kind == TD_EXPR_INTEGER && axes[1]->integer == 1)
+    if (m->signature == &td_op_transpose.signature && count == 2 && is_axis_of_matrix(axes[0], 0) &&
+        is_axis_of_matrix(axes[1], 1)) {
+        int first = (int)axes[0]->integer, second = (int)axes[1]->integer;
         td_draft_reject(m->draft, TD_BAD_ATTRIBUTE,
-                        "transpose: the order 0, 1 changes nothing; to exchange two axes, write "
-                        "swapaxes(x, 0, 1)");
+                        "transpose: the order %d, %d changes nothing; to exchange two axes, write "
+                        "swapaxes(x, %d, %d)",
+                        first, second, first, second);
+    }
 }
 
 /* Only linking tells whether the d of zeros(n, d) is a size or a dtype. So an argument like it,

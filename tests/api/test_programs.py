@@ -380,6 +380,8 @@ def test_a_wrong_argument_is_shown_the_right_ones(api):
         "np.exp(np.sin(1))": 'there are no modules, so leave out "np.": sin: too many',
         "reshape([1, 2], [2], 1)": "(x; shape); a shape, axes or tensors go in one list",
         "eye(2).transpose(0, 1)": "swapaxes(x, 0, 1)",
+        "eye(2).transpose(-2, -1)": "swapaxes(x, -2, -1)",
+        "transpose(ones(2, 3, 4), 0, -1)": "swapaxes(x, 0, -1)",
         "std([1, 2], correction=1)": '"correction" in (x; axis, keepdims, ddof)',
     }.items():
         attempt(api, program).fails(422, "bad_attribute", words)
