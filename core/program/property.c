@@ -6,9 +6,37 @@
 #include "core/base/arith.h"
 #include "core/ops/list.h"
 
+static td_val tuple_build(td_builder *b, const td_args *a)
+{
+    return td_op_shape.build(b, a);
+}
+
+/* As shape(x), but it can be told apart, since Python's habits come with it. */
+static const td_op op_tuple = {
+    TD_OP("shape", "`x.shape`.", "x"),
+    TD_DISCRETE,
+    .build = tuple_build,
+};
+
+static bool is_tuple(td_term e)
+{
+    while (e->kind == TD_EXPR_INDEX && e->count == 2 && e->args[1]->kind == TD_EXPR_RANGE)
+        e = e->args[0];
+    return e->kind == TD_EXPR_APPLY && e->op == &op_tuple;
+}
+
+bool td_joins_shapes(td_term e)
+{
+    if (e->op != &td_op_add)
+        return false;
+    td_term x = e->args[0], y = e->args[1];
+    return is_tuple(x) ? is_tuple(y) || y->kind == TD_EXPR_LIST
+                       : is_tuple(y) && x->kind == TD_EXPR_LIST;
+}
+
 static const td_op *op_of(const char *word)
 {
-    static const td_op *const ops[] = {&td_op_shape, &td_op_size, &td_op_ndim};
+    static const td_op *const ops[] = {&op_tuple, &td_op_size, &td_op_ndim};
     for (size_t i = 0; i < TD_COUNT_OF(ops); i++)
         if (strcmp(word, ops[i]->signature.name) == 0)
             return ops[i];

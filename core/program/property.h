@@ -10,6 +10,9 @@
 bool td_is_property(const char *word);
 td_term td_draft_property(td_draft *draft, const char *word, td_term owner);
 
+/* Whether the APPLY is like `x.shape + (1,)`, which in Python joins two lists. */
+bool td_joins_shapes(td_term e);
+
 /* A name as a program's text has it, without back-quotes. */
 td_term td_draft_dotted_name(td_draft *draft, const char *name);
 

@@ -6,6 +6,7 @@
 #include "core/ops/formula.h"
 #include "core/program/blame.h"
 #include "core/program/idiom.h"
+#include "core/program/property.h"
 
 /* The node limit is there for grad(), which can double a graph on every line. What an op takes to
  * write out is not held against it, nor what a verb adds later: each is a bounded factor. */
@@ -106,6 +107,10 @@ static void settle_dtype(const td_attr_spec *specs, td_term *attrs, td_expr *sho
 
 static td_val apply(td_specialiser *s, td_term e)
 {
+    if (td_joins_shapes(e))
+        return td_reject(s->b, TD_UNSUPPORTED,
+                         "+ does not join shapes; write concat([x.shape, [1]]), or shape(x) + ... "
+                         "to add to each size");
     const td_signature *signature = &e->op->signature;
     int inputs = td_input_count(signature);
     td_args args = {.op = e->op, .inputs = inputs, .site = e->id};

@@ -66,6 +66,21 @@ def test_integers_make_one_list_where_they_can_mean_nothing_else(api):
     attempt(api, "zeros([3], d)", inputs={"d": 2}).fails(422, "bad_attribute", "in one list")
 
 
+def test_a_sum_of_shapes_is_refused_as_python_would_join_them(api):
+    api.store("x", X)
+    for program in (
+        "zeros(x.shape + (1,))",
+        "zeros((5,) + x.shape[1:])",
+        "zeros(x.shape[:1] + (x * 2).shape[-1:])",
+        "s = x.T.shape; s += (len(x),); zeros(s)",
+    ):
+        attempt(api, program).fails(422, "unsupported", "concat([x.shape, [1]])", "program:1:")
+    assert api.run("zeros(concat([x.shape, [1]]))").shape == (2, 3, 4, 1)
+    assert api.run("zeros(shape(x) + [0, 2, 2])").shape == (2, 5, 6)
+    assert api.run("x.shape[0] + [1, 2]").tolist() == [3, 4]
+    assert api.run("prior.shape + [1, 2]", **{"prior.shape": 5}).tolist() == [6, 7]
+
+
 def test_assigning_to_a_part_changes_only_that_name(api):
     api.store("x", np.float32([1, 2, 3]))
     got = api.call("grad", "y = x; x[i] *= 5; x[0] = 0; sum(x + y)", inputs={"i": 1}, wrt=["x"])
