@@ -208,11 +208,14 @@ static const td_op op_cofactors = {
 };
 
 /* The errors of a small pivot cancel between the determinant and the inverse. So a zero one may be
- * replaced by a rounding error of the matrix. A matrix of zeros has none, and needs none. */
+ * replaced by a rounding error of the least of the others: beside the largest cofactor, that is all
+ * it changes. A matrix of zeros has none, and needs none. */
 static td_val cofactors(td_builder *b, const factors *f)
 {
     td_val a = td_stop_gradient(b, f->a), top = td_amax(b, td_abs(b, a), last_two(a));
-    td_val error = td_scale(b, top, a->dtype == TD_FLOAT64 ? DBL_EPSILON : FLT_EPSILON);
+    td_val sizes = td_where(b, f->pivots, td_abs(b, f->pivots), td_merge_last(b, top, last_two(a)));
+    td_val error = td_scale(b, over_pivots(b, &td_op_min, f, sizes),
+                            a->dtype == TD_FLOAT64 ? DBL_EPSILON : FLT_EPSILON);
     td_val small = td_merge_last(b, td_where(b, top, error, td_scalar(b, 1)), last_two(a));
     factors near = *f;
     near.pivots = td_where(b, f->pivots, f->pivots, small);

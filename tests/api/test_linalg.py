@@ -166,6 +166,13 @@ def test_a_singular_determinant_is_zero_and_has_its_cofactors_as_gradient(api, a
     assert_allclose(gradient(api, "det(a)", a), cofactors(a), atol=1e-12)
 
 
+@pytest.mark.parametrize(("dtype", "scale"), [("float32", 1e5), ("float64", 1e12)])
+def test_the_cofactors_of_a_singular_matrix_are_right_at_unlike_scales(api, dtype, scale):
+    for a in np.diag([scale, 1, 0]), np.array([[0, 2, 3], [0, 5 * scale, 6 * scale], [0, 8, 1]]):
+        want, got = cofactors(a), gradient(api, "det(a)", a.astype(dtype))
+        assert_allclose(got, want, rtol=0, atol=64 * np.finfo(dtype).eps * abs(want).max())
+
+
 def test_a_singular_determinant_gives_no_wrong_second_derivative(api):
     got = api.run("grad(sum(grad(det(a), a)), a)", a=np.array(SINGULAR))
     assert np.isnan(got).all()
