@@ -58,6 +58,7 @@ bool td_csv_is_number(td_text text, char decimal);
 typedef struct td_csv_dress {
     const char *currency; /* its sign in UTF-8, at one address however it was encoded */
     bool percent, parentheses;
+    bool minus; /* in any spelling and place; by itself it is no dress */
 } td_csv_dress;
 
 td_csv_dress td_csv_dress_of(td_text text);

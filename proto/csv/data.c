@@ -172,7 +172,7 @@ static bool count_row(td_csv_table *t, td_csv_cursor *cursor, census *c)
         c->footer = c->footer.row ? c->footer : first;
         return true;
     }
-    if (is_total(first.text)) {
+    if (is_total(first.text) && !td_csv_find_label(cursor, (td_csv_cell){.text = first.text})) {
         c->totals++;
         c->last_total_row = first.row;
     }
@@ -186,12 +186,11 @@ static bool count_row(td_csv_table *t, td_csv_cursor *cursor, census *c)
 static bool check_dress(td_csv_table *t, site at)
 {
     td_csv_column *column = &t->columns[at.column];
-    bool minus = *at.text.at == '-';
-    td_csv_dress dress = td_csv_dress_of((td_text){at.text.at + minus, at.text.end});
+    td_csv_dress dress = td_csv_dress_of(at.text);
     if (dress.currency && column->currency && dress.currency != column->currency)
         return refuse(t, TD_BAD_FILE, at, "is in another currency than the cells above it");
     column->currency = dress.currency ? dress.currency : column->currency;
-    column->has_minus |= minus;
+    column->has_minus |= dress.minus;
     column->has_parentheses |= dress.parentheses && !dress.currency;
     return !column->has_minus || !column->has_parentheses ||
            refuse(t, TD_BAD_FILE, at,

@@ -61,6 +61,7 @@ typedef struct score {
     char delimiter;
     int64_t number_bytes, number_rows, rows;
     int64_t first_number_row;
+    int64_t text_rows; /* of the number rows, those with a cell of text too */
 } score;
 
 static bool sample_with(td_csv_table *t, char delimiter)
@@ -81,6 +82,7 @@ static score try_delimiter(td_csv_table *t, char delimiter)
             continue;
         if (row->numbers && !s.number_rows++)
             s.first_number_row = row->start.row;
+        s.text_rows += row->numbers && row->texts;
         s.number_bytes += row->number_bytes;
         s.rows++;
     }
@@ -100,11 +102,10 @@ static td_text line_of(const td_csv_row *row)
 
 /* The sample, read as one column, beside the best way to split it. */
 typedef struct column_view {
-    int64_t whole;   /* numbers that the delimiter leaves in one piece */
-    int64_t split;   /* numbers that it would split, such as 1,5 */
-    int64_t others;  /* rows that are not numbers, below the first that it finds one in */
-    int64_t dressed; /* of the whole and the split, such as 5 % */
-    bool named;      /* a single word is right above the numbers */
+    int64_t whole;  /* numbers that the delimiter leaves in one piece */
+    int64_t split;  /* numbers that it would split, such as 1,5 */
+    int64_t others; /* rows that are not numbers, below the first that it finds one in */
+    bool named;     /* a single word is right above the numbers */
 } column_view;
 
 static column_view view_as_column(td_csv_table *t, score best)
@@ -123,7 +124,6 @@ static column_view view_as_column(td_csv_table *t, score best)
                          !td_text_has(line_of(row - 1), best.delimiter);
         td_csv_cursor cursor = row->start;
         td_csv_cell cell = td_csv_next(&cursor);
-        view.dressed += row->dressed;
         *(!cell.quoted && td_text_has(cell.text, best.delimiter) ? &view.split : &view.whole) += 1;
     }
     return view;
@@ -134,8 +134,8 @@ static bool settle(td_csv_table *t, score best)
 {
     column_view view = view_as_column(t, best);
     bool is_column = view.whole > best.number_rows && !view.split;
-    if (best.delimiter == ' ' && view.dressed && !view.others) {
-        is_column = true;
+    if (best.delimiter == ' ' && view.split && !view.others && best.text_rows) {
+        is_column = true; /* as spaces would cut the sign off "5 %" */
     } else if (view.split && !view.others && best.delimiter == ' ') {
         return td_fail(t->cx, TD_BAD_FILE,
                        "the spaces may part columns or group thousands; give delimiter=space or "

@@ -91,12 +91,14 @@ static bool place_doubtful_header(td_csv_table *t, const td_csv_row *model)
 static bool is_all_spoilt(const td_csv_row *row)
 {
     td_csv_cursor cursor = row->start;
+    bool first = true;
     do {
         td_text text = td_csv_next(&cursor).text;
-        if (td_text_is(text, "$") || td_text_is(text, "(1)") ||
+        if (td_text_is(text, "$") || (first && td_text_is(text, "(1)")) ||
             (td_text_size(text) && !strchr("0123456789#$+-.<>?", *text.at) &&
              !td_csv_is_dressed(text)))
             return false;
+        first &= !td_text_size(text);
     } while (cursor.in_row);
     return !is_comment(row);
 }

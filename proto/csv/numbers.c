@@ -36,12 +36,15 @@ static size_t copy_digits(spelling *s)
     return s->size - before;
 }
 
-static void copy_sign(spelling *s)
+/* Returns whether it is a minus. */
+static bool copy_sign(spelling *s)
 {
-    if (take_byte(s, '-') || td_text_take(&s->left, "\u2212"))
+    bool minus = take_byte(s, '-') || td_text_take(&s->left, "\u2212");
+    if (minus)
         put(s, "-");
     else
         take_byte(s, '+');
+    return minus;
 }
 
 /* The bytes past ASCII are Windows-1252's no-break space and apostrophe. */
@@ -147,7 +150,7 @@ static void undress(spelling *s)
         s->dress.parentheses = true;
         put(s, "-");
     } else {
-        copy_sign(s);
+        s->dress.minus = copy_sign(s);
     }
     take_unit(s, false);
     take_unit(s, true);
@@ -156,6 +159,12 @@ static void undress(spelling *s)
 static bool is_digit(char c)
 {
     return c >= '0' && c <= '9';
+}
+
+/* Most cells are, and need no undressing. `text` is not empty. */
+static bool is_bare(td_text text)
+{
+    return is_digit(text.end[-1]) && is_digit(text.at[*text.at == '-']);
 }
 
 static bool is_dressed(td_csv_dress dress)
@@ -170,14 +179,14 @@ static bool respell(td_text text, char decimal, spelling *s)
     s->dress = (td_csv_dress){0};
     if (!td_text_size(text) || td_text_size(text) > LONGEST)
         return false;
-    const char *first = text.at + (*text.at == '-');
-    if (is_digit(text.end[-1]) && is_digit(*first))
+    if (is_bare(text))
         copy_sign(s);
     else
         undress(s);
     if (!td_text_size(s->left)) { /* the accounting format shows zero as "$ -" */
         bool dash = s->dress.currency && s->size && !s->dress.parentheses;
         s->size = 0;
+        s->dress.minus = false;
         put(s, "0");
         return dash;
     }
@@ -193,8 +202,8 @@ static bool respell(td_text text, char decimal, spelling *s)
 td_csv_dress td_csv_dress_of(td_text text)
 {
     spelling s;
-    if (!td_text_size(text) || (is_digit(*text.at) && is_digit(text.end[-1])))
-        return (td_csv_dress){0};
+    if (!td_text_size(text) || is_bare(text))
+        return (td_csv_dress){.minus = td_text_starts_with(text, "-")};
     return respell(text, '.', &s) || respell(text, ',', &s) ? s.dress : (td_csv_dress){0};
 }
 
