@@ -22,6 +22,8 @@ HELD_TO_AVX2 = {
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "OPENBLAS_CORETYPE": "Haswell",
+    # On Zen 4 and 5, 0.3.34 otherwise gives those kernels blocks that overflow their stack.
+    "OPENBLAS_L2_SIZE": "512",
     "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
 }
 AVX2_ROWS = ("square", "double", "skinny", "batched", "mlp")
