@@ -8,6 +8,7 @@
 #include "core/base/arith.h"
 #include "core/base/pool.h"
 #include "core/kernel/pointwise.h"
+#include "core/kernel/prefetch.h"
 #include "core/tensor/iter.h"
 
 enum {
@@ -82,7 +83,7 @@ static char *row_of(const job *j, const stack *s, int64_t run)
 static void prefetch_row(const job *j, const char *row, int64_t count)
 {
     for (int64_t at = 0; at < td_min(count * j->size + TD_ALIGN, MOST_PREFETCHED); at += TD_ALIGN)
-        __builtin_prefetch((const void *)((uintptr_t)row + (uintptr_t)at));
+        td_prefetch(row, at, TD_TO_L1);
 }
 
 static void run_piece(void *arg, int64_t piece, void *scratch)

@@ -7,6 +7,7 @@
 
 #include "core/base/arith.h"
 #include "core/kernel/gemm_kernels.h"
+#include "core/kernel/prefetch.h"
 #include "core/kernel/simd/simd.h"
 
 /* Up to three quarters of the registers hold the tile. The rest hold parts of a and b. */
@@ -14,15 +15,13 @@
 
 enum {
     TILE_COLS = TILE_VECTORS * TD_LANES,
-    LINE = 64 / sizeof(real),
-    TO_L2 = 2 /* __builtin_prefetch's locality */
+    LINE = 64 / sizeof(real)
 };
 
 /* The element need not exist. */
 TD_INLINE void prefetch(const real *base, int64_t offset)
 {
-    __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset * sizeof(real)), 0,
-                       TO_L2);
+    td_prefetch(base, offset * (int64_t)sizeof(real), TD_TO_L2);
 }
 
 TD_INLINE int lanes_left(int64_t count)

@@ -6,6 +6,7 @@
 #include "core/base/arith.h"
 #include "core/base/pool.h"
 #include "core/kernel/copy_tile.h"
+#include "core/kernel/prefetch.h"
 #include "core/kernel/tiling.h"
 #include "core/kernel/variant.h"
 
@@ -196,11 +197,10 @@ static void prefetch(const machine *m, int instruction, size_t count)
     const job *j = m->job;
     for (int i = 0; i < j->streams; i++) {
         size_t bytes = count * j->size[j->stream[i]];
-        uintptr_t next = (uintptr_t)m->slots[j->stream[i]] + bytes;
         size_t first = (bytes / TD_ALIGN * j->share * (size_t)instruction) >> SHARE_BITS;
         size_t end = (bytes / TD_ALIGN * j->share * (size_t)(instruction + 1)) >> SHARE_BITS;
         for (size_t line = first; line < end; line++)
-            __builtin_prefetch((const void *)(next + line * TD_ALIGN), 0, 2);
+            td_prefetch(m->slots[j->stream[i]], (int64_t)(bytes + line * TD_ALIGN), TD_TO_L2);
     }
 }
 

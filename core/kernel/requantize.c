@@ -3,6 +3,7 @@
 
 #include "core/base/arith.h"
 #include "core/base/pool.h"
+#include "core/kernel/prefetch.h"
 #include "core/kernel/variant.h"
 #include "core/tensor/dtype.h"
 
@@ -46,9 +47,7 @@ static const int32_t *read_sums(const td_view *sums, int64_t row, int64_t col, i
         (const int32_t *)sums->data + row * sums->strides[0] + col * sums->strides[1];
     /* A patch's rows are too short and too far apart for the CPU to fetch ahead. */
     for (int64_t j = 0; j < count; j += TD_ALIGN / sizeof *from)
-        __builtin_prefetch(
-            (const void *)((uintptr_t)from +
-                           (uintptr_t)(ROWS_AHEAD * sums->strides[0] + j) * sizeof *from));
+        td_prefetch(from, (ROWS_AHEAD * sums->strides[0] + j) * (int64_t)sizeof *from, TD_TO_L1);
     if (sums->strides[1] == 1)
         return from;
     for (int64_t j = 0; j < count; j++)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "core/base/arith.h"
+#include "core/kernel/prefetch.h"
 #include "core/kernel/simd/lanes.h"
 #include "core/kernel/variant.h"
 
@@ -157,7 +158,7 @@ SPECIALISED void prefetch_strip(int width, const char *strip, int64_t stride, in
 #pragma GCC unroll 8
     for (int i = 0; i < width; i++) {
         line = line + LINE < bytes ? line + LINE : 0;
-        __builtin_prefetch(strip + i * stride + line, 0, 2);
+        td_prefetch(strip, i * stride + line, TD_TO_L2);
     }
 }
 
@@ -333,8 +334,8 @@ static void stream(int64_t cell, int64_t rows, int64_t cols, const td_plane *to_
         int64_t head = td_min(bytes, (int64_t)(-(uintptr_t)to % LINE));
         int64_t end = bytes - (bytes - head) % LINE;
         if (ragged && row + ROWS_AHEAD < rows) {
-            __builtin_prefetch(to + ROWS_AHEAD * stride, 1);
-            __builtin_prefetch(to + ROWS_AHEAD * stride + bytes - 1, 1);
+            td_prefetch(to, ROWS_AHEAD * stride, TD_TO_WRITE);
+            td_prefetch(to, ROWS_AHEAD * stride + bytes - 1, TD_TO_WRITE);
         }
         if (head)
             memcpy(to, from, head);

@@ -80,7 +80,7 @@ TD_INLINE void sum_tile(tile sums, const td_strip *s, int64_t t, int rows, int v
     if (t < s->ahead.tiles) {
         uintptr_t next = s->ahead.start + (uintptr_t)(t * s->ahead.tile_bytes);
         for (; b < end; a++, b += PARTS * width, next += (uintptr_t)s->ahead.step_bytes * PARTS) {
-            __builtin_prefetch((const void *)next, 0, TO_L2);
+            td_prefetch((const void *)next, 0, TD_TO_L2);
             add_step(sums, rows, vectors, a, b, width);
         }
     }
@@ -184,9 +184,7 @@ static td_matrix pack_a(real *to, const td_matrix *from, int64_t rows, int64_t d
         const uint8_t *row =
             in_place ? (const uint8_t *)(to + i * A_ROW) : x.data + i * x.line_stride;
         for (int64_t at = 0; x.term_stride == 1 && at < depth; at += 64)
-            __builtin_prefetch(
-                (const void *)((uintptr_t)x.data + (uintptr_t)((i + rows) * x.line_stride + at)), 0,
-                TO_L2);
+            td_prefetch(x.data, (i + rows) * x.line_stride + at, TD_TO_L2);
         td_vec last;
         memcpy(&last, row + done, sizeof last);
         finish_row(to + i * A_ROW, row, whole, last, flip);

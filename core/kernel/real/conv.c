@@ -1,14 +1,14 @@
 /* The inner loops of convolution: register tiles like the GEMM's, but addressed through tables. */
 #include "core/base/arith.h"
 #include "core/kernel/conv_kernels.h"
+#include "core/kernel/prefetch.h"
 #include "core/kernel/simd/simd.h"
 
 enum {
     MOST_ROWS = 6,
     MOST_VECTORS = 8,
     MOST_SUMS = TD_VECTOR_REGISTERS * 3 / 4,
-    MOST_DOTS = 9,
-    TO_L2 = 2 /* __builtin_prefetch's locality */
+    MOST_DOTS = 9
 };
 
 /* ---- Tiles. `rows` and `vectors` are constants, so `tile` lives in registers. ---- */
@@ -71,7 +71,7 @@ TD_INLINE void multiply_tile(const td_indexed_product *p, int64_t row, int64_t c
     for (int i = 0; i < rows; i++) {
         a[i] = (const real *)p->a + p->rows[row + i];
         __asm__("" : "+r"(a[i]));
-        __builtin_prefetch(c + i * p->c_stride, 1, TO_L2);
+        td_prefetch(c + i * p->c_stride, 0, TD_TO_L2);
         real start = bias ? bias[(row + i) * p->bias_stride] : 0;
         TD_UNROLL
         for (int j = 0; j < vectors; j++)

@@ -50,7 +50,7 @@ TD_INLINE void move_on(cursor *at, int rows, int64_t a_step, int64_t b_step)
 
 TD_INLINE void fetch_ahead(cursor *at)
 {
-    __builtin_prefetch((const void *)at->ahead, 0, TO_L2);
+    td_prefetch((const void *)at->ahead, 0, TD_TO_L2);
     at->ahead += at->ahead_step;
 }
 

@@ -3,6 +3,7 @@
 
 #include "core/base/arith.h"
 #include "core/kernel/linalg_kernels.h"
+#include "core/kernel/prefetch.h"
 #include "core/kernel/simd/bits.h"
 
 enum {
@@ -195,7 +196,7 @@ static void exchange(const td_submatrix *a, const int64_t *swaps, int64_t count)
     for (int64_t k = 0; k < a->cols; k++) {
         real *column = (real *)a->data + k * stride;
         for (int64_t i = 0; k + 1 < a->cols && i < fetched; i += LINE)
-            __builtin_prefetch(column + stride + i, 1);
+            td_prefetch(column + stride + i, 0, TD_TO_WRITE);
         for (int64_t j = 0; j < count; j++)
             swap(column + j, swaps[j]);
     }

@@ -6,6 +6,7 @@
 #include "core/kernel/winograd.h"
 
 #include "core/base/pool.h"
+#include "core/kernel/prefetch.h"
 #include "core/kernel/simd/simd.h"
 
 enum {
@@ -19,8 +20,7 @@ enum {
     LINE = 64 / sizeof(td_vec), /* after each point, which spreads the points over the cache */
     WINDOW_POINT = TILES * ROW + LINE,
     PANEL_POINT = TILES * PANEL + LINE,
-    SUM_POINT = TD_WINOGRAD_SUM_BYTES / sizeof(td_vec) + LINE,
-    TO_L2 = 2 /* __builtin_prefetch's locality */
+    SUM_POINT = TD_WINOGRAD_SUM_BYTES / sizeof(td_vec) + LINE
 };
 
 typedef struct scratch {
@@ -244,7 +244,7 @@ TD_INLINE void multiply_tile(const product *p, const real *a, const td_vec *b, t
     uintptr_t next = ahead ? *ahead : 0;
     do {
         if (ahead)
-            __builtin_prefetch((const void *)(next += p->ahead_term), 0, TO_L2);
+            td_prefetch((const void *)(next += p->ahead_term), 0, TD_TO_L2);
         td_vec left = b[0], right = b[1];
         TD_UNROLL
         for (int i = 0; i < rows; i++) {
