@@ -134,13 +134,14 @@ static bool settle(td_csv_table *t, score best)
 {
     column_view view = view_as_column(t, best);
     bool is_column = view.whole > best.number_rows && !view.split;
-    if (best.delimiter == ' ' && view.split && !view.others && best.text_rows) {
+    bool reads_both_ways = view.split && !view.others;
+    if (reads_both_ways && best.delimiter == ' ') {
+        if (!best.text_rows)
+            return td_fail(t->cx, TD_BAD_FILE,
+                           "the spaces may part columns or group thousands; give delimiter=space "
+                           "or delimiter=none");
         is_column = true; /* as spaces would cut the sign off "5 %" */
-    } else if (view.split && !view.others && best.delimiter == ' ') {
-        return td_fail(t->cx, TD_BAD_FILE,
-                       "the spaces may part columns or group thousands; give delimiter=space or "
-                       "delimiter=none");
-    } else if (view.split && !view.others && t->decimal != '.') {
+    } else if (reads_both_ways && t->decimal != '.') {
         is_column = t->decimal || (view.named && (view.whole || t->has_header == TD_CSV_YES));
         if (!is_column && view.named && t->has_header == TD_CSV_DETECT)
             return td_fail(t->cx, TD_BAD_FILE,
